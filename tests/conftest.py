@@ -45,3 +45,21 @@ def control_plane(testbed):
     """Only etcd and the API server, shared by all tests."""
     with Cluster(nodes=0) as running:
         yield running
+
+
+@pytest.fixture(scope="session")
+def simulated_cluster(testbed):
+    """A whole control plane with no real node, shared by all tests."""
+    with Cluster(nodes=0, controllers=True) as running:
+        yield running
+
+
+@pytest.fixture
+def simulation(simulated_cluster):
+    """Has no nodes yet. Those that the test adds are removed after it, with the pods on them."""
+    # Imported late: it needs the plugin, and a fault there must not stop every other test.
+    from tests.testbed.simulated import Simulation
+
+    with Simulation(simulated_cluster) as running:
+        yield running
+        running.clear()

@@ -41,7 +41,7 @@ class BareInstall(NamedTuple):
 
 @pytest.fixture(scope="package")
 def installed(testbed):
-    with Cluster(nodes=2) as cluster:
+    with Cluster(nodes=2, services=True) as cluster:
         image.build_and_load(cluster)
         release, nodes = Release(cluster), cluster.nodes
         labels = [release.node_object(node)["metadata"]["labels"] for node in nodes]

@@ -19,10 +19,10 @@ class Api:
 
     def __init__(self, port, certificate, key=None, token=None):
         self._port, self._certificate = port, certificate
-        self._tls = ssl.create_default_context(cafile=certificate)
+        self.tls = ssl.create_default_context(cafile=certificate)
         self._authorization = {"Authorization": f"Bearer {token}"} if token else {}
         if key:
-            self._tls.load_cert_chain(certificate, key)
+            self.tls.load_cert_chain(certificate, key)
 
     def with_token(self, token) -> "Api":
         return Api(self._port, self._certificate, token=token)
@@ -60,7 +60,7 @@ class Api:
     def request(self, method, path, body=None, content_type="application/json"):
         """The decoded JSON of the answer, or its text if it is not JSON."""
         headers = {"Content-Type": content_type, "User-Agent": "testbed"} | self._authorization
-        connection = http.client.HTTPSConnection("127.0.0.1", self._port, context=self._tls, timeout=DEADLINE)
+        connection = http.client.HTTPSConnection("127.0.0.1", self._port, context=self.tls, timeout=DEADLINE)
         with closing(connection):
             connection.request(method, path, None if body is None else json.dumps(body).encode(), headers)
             response = connection.getresponse()

@@ -14,6 +14,8 @@ from tests.testbed.node import Node
 from tests.testbed.tools import CHECKOUT, SCRIPTS, TOOLS
 
 SERVER_FROM_NODES = "https://10.200.0.1"
+# For `scheduler`. By default it makes 50 requests a second, and a benchmark would measure only that.
+UNTHROTTLED = {"clientConnection": {"qps": 5000, "burst": 5000}}
 
 
 class Cluster:
@@ -21,6 +23,7 @@ class Cluster:
 
     With no nodes it is only etcd and the API server, unless `controllers` asks for
     kube-controller-manager and kube-scheduler too. One with a `lasting` directory outlives this process.
+    `scheduler` holds fields of a KubeSchedulerConfiguration. `services` makes ClusterIPs reachable.
     """
 
     def __init__(
@@ -28,6 +31,9 @@ class Cluster:
         nodes: int = 1,
         *,
         controllers: bool = False,
+        scheduler: dict | None = None,
+        services: bool = False,
+        audit: bool = True,
         share: tuple[Path, ...] = (),
         lasting: Path | None = None,
     ):
@@ -36,7 +42,10 @@ class Cluster:
             "TESTBED_TOOLS": str(TOOLS),
             "TESTBED_PYTHON": sys.executable,
             "TESTBED_OWNER": "" if lasting else str(os.getpid()),
-            "TESTBED_CONTROLLERS": "yes" if nodes or controllers else "",
+            "TESTBED_CONTROLLERS": "yes" if nodes or controllers or scheduler else "",
+            "TESTBED_SCHEDULER": json.dumps(self._scheduler_configuration(scheduler)) if scheduler else "",
+            "TESTBED_SERVICES": "yes" if services else "",
+            "TESTBED_AUDIT": "yes" if audit else "",
             "TESTBED_SHARE": ":".join(map(str, [*_paths_of_our_code(), *share])),
         }
         up = [SCRIPTS / "up.sh", str(nodes), self.directory]
@@ -45,7 +54,8 @@ class Cluster:
         self.server = f"https://127.0.0.1:{port}"
         self.kubeconfig = self.directory / "kubeconfig"
         self.api = Api(port, self.directory / "cert.pem", self.directory / "key.pem")
-        self.api_server = Service(Host(self.directory), "kube-apiserver", self.api.is_ready)
+        self.host = Host(self.directory)
+        self.api_server = Service(self.host, "kube-apiserver", self.api.is_ready)
         self.nodes = [Node(self.directory / f"node{number}", number) for number in range(1, nodes + 1)]
 
     def __enter__(self):
@@ -91,6 +101,11 @@ class Cluster:
         with tempfile.NamedTemporaryFile("w", dir=self.directory, prefix="kubeconfig.", delete=False) as file:
             json.dump(config, file)
         return Path(file.name)
+
+    def _scheduler_configuration(self, fields: dict) -> dict:
+        header = {"apiVersion": "kubescheduler.config.k8s.io/v1", "kind": "KubeSchedulerConfiguration"}
+        kubeconfig = {"kubeconfig": str(self.directory / "kubeconfig.internal")}
+        return header | fields | {"clientConnection": fields.get("clientConnection", {}) | kubeconfig}
 
 
 def _paths_of_our_code() -> list[Path]:

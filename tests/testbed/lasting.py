@@ -16,7 +16,7 @@ def up() -> None:
         sys.exit(f"The test bed cannot run: {obstacle}")
     down()
     print("Starting two nodes", flush=True)
-    cluster = Cluster(nodes=2, lasting=DIRECTORY)
+    cluster = Cluster(nodes=2, services=True, lasting=DIRECTORY)
     try:
         print("Building the image", flush=True)
         image.build_and_load(cluster)

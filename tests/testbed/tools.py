@@ -33,6 +33,7 @@ def wheel_download(directory: Path, python: str, machine: str) -> list:
 _PARTS = {
     TOOLS / "installed": [SCRIPTS / "install.sh"],
     TOOLS / "installed-packagers": [SCRIPTS / "install-packagers.sh"],
+    TOOLS / "installed-proxy": [SCRIPTS / "install-proxy.sh"],
     TOOLS / "installed-base": [SCRIPTS / "install-base.sh"],
     WHEELS / "installed": wheel_download(WHEELS, _BASE_PYTHON, os.uname().machine),
 }

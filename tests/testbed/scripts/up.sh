@@ -3,6 +3,9 @@
 #   DIR/nodeN/exec COMMAND...   runs a command on node N (ctr and kubectl are on its PATH)
 #   TESTBED_TOOLS               where install.sh put the programs
 #   TESTBED_CONTROLLERS         set to the empty string for no kube-controller-manager and no kube-scheduler
+#   TESTBED_SCHEDULER           a KubeSchedulerConfiguration, whose kubeconfig is DIR/kubeconfig.internal
+#   TESTBED_SERVICES            not empty: run kube-proxy
+#   TESTBED_AUDIT               set to the empty string for no audit log
 #   TESTBED_OWNER               a PID: the cluster ends when that process does
 #   TESTBED_PYTHON              the interpreter for relay.py
 #   TESTBED_SHARE               colon-separated host directories to bind into every node, writable
@@ -61,6 +64,7 @@ rm -r image
 
 # The outer shell outlives the cluster's init only to remove the cgroups. env -i drops proxy settings.
 env -i PATH="$PATH" DIR="$DIR" HERE="$HERE" TOOLS="$TOOLS" NODES="$NODES" PYTHON="$PYTHON" CGROUP="$CGROUP" \
+  SCHEDULER="${TESTBED_SCHEDULER:-}" SERVICES="${TESTBED_SERVICES:-}" AUDIT="${TESTBED_AUDIT-yes}" \
   CONTROLLERS="$CONTROLLERS" SHARE="${TESTBED_SHARE:-}" setsid bash -c '. "$HERE/lib.sh"
   (set -e; enter_child_cgroup "$CGROUP"
    exec unshare --net --mount --uts --ipc --pid --kill-child "$HERE/cluster.sh" "$DIR" 9</proc/self/ns/net)
@@ -83,5 +87,7 @@ else
   wait_for 60 k -n default create serviceaccount default # pods are refused without it
 fi
 for n in $(seq "$NODES"); do wait_for 60 schedulable "node$n"; done
+if [[ ${TESTBED_SERVICES:-} ]]; then wait_for 60 ./exec nft list chain ip kube-proxy services; fi
+if [[ -e scheduler-failed ]]; then die "kube-scheduler: $(tail -n 3 scheduler.log)"; fi
 trap - EXIT
 echo "$DIR/kubeconfig"
