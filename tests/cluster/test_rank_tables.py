@@ -39,7 +39,7 @@ def member(npus, job, label=LABELS[0], fields=None, **spec):
 
 def assert_reads(pod, text):
     __tracebackhide__ = True
-    assert_becomes(lambda: pod.run(f"cat {DIRECTORY}/* 2>/dev/null || true").lines, [text] if text else [])
+    assert_becomes(lambda: pod.run(f"cat {DIRECTORY}/hccl.json 2>/dev/null || true").lines, [text] if text else [])
 
 
 def directory_of(npus, pod):
@@ -62,7 +62,7 @@ def test_each_pod_follows_its_own_jobs_table(npus, publish, path):
     second = member(npus, "job1", LABELS[1], securityContext={"runAsUser": 1234})
     third = member(npus, "job2", LABELS[2])
     assert_reads(first, "early")
-    assert second.run(f"id -u; ls -A {DIRECTORY}").lines == ["1234"]
+    assert second.run(f"id -u; ls -A {DIRECTORY}").lines == ["1234", "wait-for-table"]
     assert "Read-only file system" in first.run(f"touch {DIRECTORY}/hccl.json 2>&1 || true").lines[0]
 
     publish("job1", "late")

@@ -3,7 +3,7 @@
 import msgspec
 
 from npukube.deviceplugin.claims import Claim
-from npukube.deviceplugin.demands import demands
+from npukube.workloads.demands import demands
 from npukube.deviceplugin.snapshot import Chip, Snapshot
 from npukube.domain.chips import ChipIds, ChipSpec
 from npukube.domain.families import ASCEND_910A

@@ -1,5 +1,5 @@
 from npukube.deviceplugin.claims import History, find_suspects
-from npukube.deviceplugin.demands import total_demand
+from npukube.workloads.demands import total_demand
 from npukube.kube.objects import Key
 from tests.deviceplugin.objects import RESOURCE, cache, container, listing, pod
 

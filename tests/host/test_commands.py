@@ -7,8 +7,6 @@ import sys
 import pytest
 
 from fakedev.node import FakeNode
-from npukube.domain.ranks import RankedChip, RankError, Server
-from npukube.wire.ranktable import encode_table
 
 
 @pytest.fixture
@@ -74,11 +72,3 @@ def test_a_bad_chip_is_named_and_no_table_written(fake, tmp_path, chips, cause):
     assert ended.returncode == 1
     assert cause in ended.stderr
     assert not (tmp_path / "table").exists()
-
-
-def test_ranks_run_on_across_servers_whose_ids_must_differ():
-    servers = [Server(name, [RankedChip(4, None), RankedChip(7, None)]) for name in "ab"]
-    listed = json.loads(encode_table(servers, needs_addresses=False))["server_list"]
-    assert [device["rank_id"] for server in listed for device in server["device"]] == [*"0123"]
-    with pytest.raises(RankError, match="must be unique"):
-        encode_table(servers[:1] * 2, needs_addresses=False)

@@ -7,6 +7,8 @@ import sys
 COMMANDS = {
     "device-plugin": ("deviceplugin", "offer this node's NPUs to the kubelet"),
     "noded": ("noded", "report this node's hardware, storage and host faults"),
+    "clusterd": ("clusterd", "gather the nodes' reports into the cluster-info ConfigMaps"),
+    "operator": ("operator", "run AscendJobs, and write every job's hccl.json"),
     "cdi": ("cdi", "write the CDI spec, on a host without the device plugin"),
     "inspect": ("inspect", "print what a container would be given"),
     "ranktable": ("ranktable", "write an hccl.json for chips of this host"),

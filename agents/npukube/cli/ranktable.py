@@ -6,10 +6,10 @@ import socket
 from pathlib import Path
 
 from npukube.cli.onhost import CommandError, read_chips, reporting_errors
-from npukube.domain.ranks import RankedChip, RankError, Server
+from npukube.domain.ranks import RankedChip, Server, Setting, Table
 from npukube.host.files import replace_file
 from npukube.runtime.variables import parse_devices
-from npukube.wire.ranktable import encode_table
+from npukube.wire.ranktable import RankError, encode_table
 
 
 def main(arguments: list[str]) -> int:
@@ -33,9 +33,11 @@ def _generate(chosen: argparse.Namespace) -> int:
     chips = read_chips(parse_devices(chosen.chips, "CHIPS"))
     if split := [number for number, chip in chips.items() if chip.vnpus]:
         raise CommandError(f"chip {split[0]} is split into vNPUs, and a rank needs a whole chip")
-    server = Server(chosen.server_id, [RankedChip(number, chip.spec.ip) for number, chip in chips.items()])
+    ranked = [RankedChip(number, chip.spec.ip, rank) for rank, (number, chip) in enumerate(chips.items())]
     try:
-        table = encode_table([server], chosen.roce)
+        table = encode_table(
+            Table([Server(chosen.server_id, ranked)]), Setting(roce_within_server=chosen.roce)
+        )
     except RankError as error:
         raise CommandError(str(error)) from error
     if chosen.output is None:

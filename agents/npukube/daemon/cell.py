@@ -38,10 +38,14 @@ class Alarm:
     def __init__(self) -> None:
         self._rung = asyncio.Event()
 
+    @property
+    def has_rung(self) -> bool:
+        return self._rung.is_set()
+
     def ring(self) -> None:
         self._rung.set()
 
-    async def sleep(self, seconds: float | None = None) -> bool:
+    async def sleep(self, seconds: float | None = None, exactly: bool = False) -> bool:
         """Whether it rang, now or since the last sleep."""
         loop = asyncio.get_running_loop()
         expired = False
@@ -52,7 +56,11 @@ class Alarm:
             self._rung.set()
 
         # A timer costs less than a timeout's cancellation, and every poll goes through here.
-        timer = None if seconds is None else loop.call_at(wake_time(loop.time(), seconds), expire)
+        timer = None
+        if seconds is not None:
+            timer = loop.call_at(
+                loop.time() + seconds if exactly else wake_time(loop.time(), seconds), expire
+            )
         try:
             await self._rung.wait()
         finally:

@@ -36,6 +36,10 @@ class Links:
 
         return report
 
+    def watching(self, what: str) -> Report:
+        """For an informer: a daemon is not ready before it has read what it watches."""
+        return self.reporter("api-server", f"watch of {what}", initially=f"{what} have not been read yet")
+
     def problems(self, with_partial: bool = True) -> Mapping[str, list[str]]:
         return {
             link: [problem for use, problem in uses.items() if with_partial or use not in self._partial]

@@ -13,17 +13,14 @@ from npukube.demo.kubelet import EmbeddedKubelet
 _CLUSTER_VARIABLES = ("KUBECONFIG", "KUBERNETES_SERVICE_HOST")
 
 
-async def run_smi(kubelet: EmbeddedKubelet, fake_dir: Path, *arguments: str) -> tuple[int, str]:
-    """Our npu-smi's exit status and output."""
+async def run_program(
+    module: str, kubelet: EmbeddedKubelet, fake_dir: Path, *arguments: str
+) -> tuple[int, str]:
+    """The exit status and output of `npukube` (module main) or of our npu-smi (smi)."""
     environ = {"NPUKUBE_FAKE": str(fake_dir), "NPUKUBE_KUBELET_ROOT": str(kubelet.plugin_dir.parent)}
+    script = f"from npukube.cli.{module} import main; raise SystemExit(main())"
     process = await asyncio.create_subprocess_exec(
-        *(
-            sys.executable,
-            "-P",
-            "-c",
-            "from npukube.cli.smi import main; raise SystemExit(main())",
-            *arguments,
-        ),
+        *(sys.executable, "-P", "-c", script, *arguments),
         env=os.environ | environ,
         stdout=asyncio.subprocess.PIPE,
     )

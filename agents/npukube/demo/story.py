@@ -1,4 +1,4 @@
-"""The demo itself. Everything that it prints is read from the plugin's gRPC answers."""
+"""The demo itself. Everything that it prints comes from the plugin's gRPC answers or from our commands."""
 
 import asyncio
 import time
@@ -9,7 +9,7 @@ from typing import Protocol
 import grpc
 
 from npukube.demo.kubelet import EmbeddedKubelet
-from npukube.demo.process import plugin_process, run_smi
+from npukube.demo.process import plugin_process, run_program
 from npukube.deviceplugin.books import BOOKING_LAG
 from npukube.domain.devices import parse_device
 from npukube.domain.ids import PhysicalId
@@ -55,7 +55,7 @@ class _Story:
         self._say("2. Pods arrive. Small ones are packed together, so that a whole ring stays free")
         await self._admit("serve-a", 1)
         await self._admit("serve-b", 2)
-        await self._admit("train", 4)
+        training_chips = await self._admit("train", 4)
         self._show()
 
         (spare,) = kubelet.healthy(RESOURCE) - kubelet.booked().keys()
@@ -86,8 +86,15 @@ class _Story:
         await self._smi("set", "-t", "destroy-vnpu", *where, "-v", vnpu)
         self._show()
 
+        self._say("6. hccl.json for train, checked against HCCL's rules. On a cluster the operator writes it")
+        arguments = ("ranktable", "generate", training_chips, "--roce", "--server-id=demo")
+        status, table = await run_program("main", kubelet, self._fake_dir, *arguments)
+        if status:
+            raise SystemExit(status)
+        self._say(f"   $ npukube {' '.join(arguments)}\n{table.strip()}")
+
     async def _smi(self, *arguments: str) -> None:
-        status, output = await run_smi(self._kubelet, self._fake_dir, *arguments)
+        status, output = await run_program("smi", self._kubelet, self._fake_dir, *arguments)
         self._say(
             f"   $ npu-smi {' '.join(arguments)}\n     {output.rpartition(' : ')[2].strip()} (exit {status})"
         )

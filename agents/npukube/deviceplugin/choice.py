@@ -5,7 +5,6 @@ from collections.abc import Collection, Iterable, Set
 from typing import NamedTuple
 
 from npukube.deviceplugin.claims import Claim
-from npukube.deviceplugin.demands import annotated_ids, total_demand, visible_devices_annotation
 from npukube.deviceplugin.holdings import Holding
 from npukube.deviceplugin.snapshot import Snapshot
 from npukube.domain.devices import is_slice_resource
@@ -13,6 +12,7 @@ from npukube.domain.ids import PhysicalId
 from npukube.domain.injection import VISIBLE_DEVICES
 from npukube.domain.placement import PlacementError, closest, place
 from npukube.wire.devicelist import join_ids
+from npukube.workloads.demands import annotated_ids, total_demand, visible_devices_annotation
 
 # Keeps a hostile annotation out of the pod's status.
 LONGEST_QUOTE = 80

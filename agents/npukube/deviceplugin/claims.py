@@ -8,10 +8,10 @@ rejected or have ended, and only their status tells those apart.
 from collections.abc import Mapping, Set
 from typing import NamedTuple
 
-from npukube.deviceplugin.demands import Demand, annotated_ids, demands
 from npukube.domain.devices import resource_of
 from npukube.kube.objects import Key, Pod
 from npukube.kubelet.podresources import Containers, Listing
+from npukube.workloads.demands import Demand, annotated_ids, demands
 
 
 class Claim(NamedTuple):

@@ -10,7 +10,7 @@ from npukube.daemon.links import Report
 from npukube.deviceplugin.answers import GRANTED
 from npukube.deviceplugin.choice import RefusalError
 from npukube.deviceplugin.claims import Claim
-from npukube.deviceplugin.ranktables import MOUNT_PATH, RankTables
+from npukube.deviceplugin.ranktables import RankTables
 from npukube.deviceplugin.settings import Settings
 from npukube.deviceplugin.snapshot import Picture
 from npukube.domain.injection import device_nodes, variables
@@ -19,6 +19,7 @@ from npukube.host.needs import shared_needs, write_cdi_spec
 from npukube.kubelet.stubs.deviceplugin_pb2 import ContainerAllocateResponse
 from npukube.wire import cdi, hook
 from npukube.wire.devicelist import join_ids
+from npukube.wire.tablemap import MOUNT_PATH
 
 REPAIR_PERIOD = 5
 

@@ -3,7 +3,6 @@
 import contextlib
 import os
 import re
-import socket
 import time
 from pathlib import Path
 from typing import NamedTuple, NoReturn
@@ -13,6 +12,7 @@ from asyncinotify import Inotify, Mask
 
 from npukube.daemon.cell import Alarm, Cell
 from npukube.daemon.tasks import together
+from npukube.host.sockets import is_serving
 from npukube.kubelet.registration import KUBELET_SOCKET
 from npukube.wire import reservation
 
@@ -116,15 +116,3 @@ async def _relay(inotify: Inotify, changed: Alarm) -> None:
         # The kubelet also rewrites its checkpoint here, on every allocation.
         if event.name is None or event.name.suffix == ".sock":
             changed.ring()
-
-
-def is_serving(path: Path) -> bool:
-    with socket.socket(socket.AF_UNIX) as probe:
-        probe.setblocking(False)
-        try:
-            probe.connect(str(path))
-        except (ConnectionRefusedError, FileNotFoundError):
-            return False
-        except OSError:
-            pass  # A full backlog or a lack of rights: someone may well be there.
-    return True

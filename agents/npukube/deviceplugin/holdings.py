@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from npukube.deviceplugin.demands import annotated_ids
 from npukube.domain.devices import is_slice
 from npukube.kube.objects import Key, Pod
 from npukube.kubelet.podresources import Containers, Listing
 from npukube.wire.pod import BOOKED_DEVICES, REAL_DEVICES
+from npukube.workloads.demands import annotated_ids
 
 
 class Grant(NamedTuple):
@@ -38,6 +38,11 @@ class Evidence(NamedTuple):
     pods: Mapping[Key, Pod]
     # A grant from before this time would be gone from the listing if its pod had been rejected.
     listing_confirms: float
+
+    @property
+    def kubelet_may_be_starting(self) -> bool:
+        """One that has just started lists no pods, although their containers run."""
+        return not self.listing
 
 
 def find_holdings(evidence: Evidence) -> tuple[Holding, ...]:
@@ -71,8 +76,7 @@ def _holding(key: Key, evidence: Evidence) -> Holding | None:
     if pod and pod.has_ended:
         return None
     uid = pod.kubelet_uid if pod else None
-    # A kubelet that has just started lists nothing, although containers run.
-    covers = 0 if pod and pod.was_admitted and not evidence.listing else evidence.listing_covers
+    covers = 0 if pod and pod.was_admitted and evidence.kubelet_may_be_starting else evidence.listing_covers
     grants = {
         device: grant
         for device, grant in evidence.grants.items()
@@ -81,11 +85,27 @@ def _holding(key: Key, evidence: Evidence) -> Holding | None:
     }
     booked = listed.union(grants)
     if booked and booked == {device for device, grant in grants.items() if grant.stood_for is None}:
-        is_confirmed = containers is not None and all(
-            grant.at <= evidence.listing_confirms and (device in listed or grant.container not in containers)
-            for device, grant in grants.items()
-        )
-        return Holding(key, uid, booked, booked, granted_here=True, is_confirmed=is_confirmed)
+        return _our_holding(key, uid, grants, evidence)
+    return _vendors_holding(key, pod, booked, grants, evidence)
+
+
+def _our_holding(key: Key, uid: str | None, grants: Mapping[str, Grant], evidence: Evidence) -> Holding:
+    """The containers have exactly the devices that the kubelet booked."""
+    containers = evidence.listing.get(key)
+    is_confirmed = containers is not None and all(
+        grant.at <= evidence.listing_confirms
+        and (grant.container not in containers or any(device in listed for listed in containers.values()))
+        for device, grant in grants.items()
+    )
+    booked = frozenset(grants)
+    return Holding(key, uid, booked, booked, granted_here=True, is_confirmed=is_confirmed)
+
+
+def _vendors_holding(
+    key: Key, pod: Pod | None, booked: frozenset[str], grants: Mapping[str, Grant], evidence: Evidence
+) -> Holding | None:
+    """The booked ids may be tokens for other chips."""
+    uid = pod.kubelet_uid if pod else None
     real = frozenset[str]().union(*(grant.stood_for or () for grant in grants.values()))
     # A scheduler may write AscendReal before the pod is admitted, and any user may write it at all.
     if pod and pod.npu_resources and (booked or (pod.was_admitted and _may_be_swapped(pod, evidence.grants))):

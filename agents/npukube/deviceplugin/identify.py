@@ -10,13 +10,13 @@ import structlog
 from npukube.deviceplugin.books import Books
 from npukube.deviceplugin.choice import RefusalError
 from npukube.deviceplugin.claims import Claim, History, find_suspects
-from npukube.deviceplugin.demands import annotated_ids, demands, visible_devices_annotation
-from npukube.deviceplugin.ranktables import table_of
 from npukube.deviceplugin.settings import Settings
+from npukube.deviceplugin.tablepods import needs_table
 from npukube.domain.pacing import backoff
 from npukube.kube.api import ApiError
 from npukube.kube.informer import Informer
 from npukube.kube.objects import Key, Pod
+from npukube.workloads.demands import annotated_ids, demands, visible_devices_annotation
 
 # The kubelet admits nothing else while it waits for us, so every wait is short.
 FIRST_LIST_WAIT = 4
@@ -149,7 +149,7 @@ def _is_particular(pod: Pod, resource: str) -> bool:
     """Whether it names chips, has a rank table, mixes resources, or has init containers (never listed)."""
     return len(pod.npu_resources) > 1 or any(
         annotated_ids(pod, resource)
-        or table_of(pod)
+        or needs_table(pod, demand.container)
         or demand.is_transient
         or visible_devices_annotation(demand.container)
         for demand in demands(pod, resource)

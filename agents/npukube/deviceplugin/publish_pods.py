@@ -6,7 +6,6 @@ from http import HTTPStatus
 
 import structlog
 
-from npukube.deviceplugin.demands import annotated_ids, total_demand
 from npukube.deviceplugin.holdings import Holding
 from npukube.deviceplugin.snapshot import Picture, Snapshot
 from npukube.domain.devices import is_slice, resource_of
@@ -17,6 +16,7 @@ from npukube.kube.paths import object_path
 from npukube.wire import pod as wire
 from npukube.wire.devicelist import join_ids
 from npukube.wire.node import only_duo_cards
+from npukube.workloads.demands import annotated_ids, total_demand
 
 RETRY_REFUSED = 30
 

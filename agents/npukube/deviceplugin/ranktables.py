@@ -1,41 +1,27 @@
 """Keeps each pod's hccl.json equal to its job's ConfigMap. The kubelet would take a minute."""
 
 import asyncio
-import re
 import shutil
 from collections.abc import Callable, Iterator
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import NoReturn
 
 from npukube.daemon.cell import Alarm
 from npukube.daemon.events import Notice, Subject
 from npukube.daemon.links import Report
 from npukube.deviceplugin.snapshot import Picture
-from npukube.domain.jobs import job_name
+from npukube.deviceplugin.tablepods import needs_table, table_of
 from npukube.host.files import replace_file
-from npukube.kube.api import Api
+from npukube.kube.api import Api, ApiError
 from npukube.kube.informer import Informer
 from npukube.kube.objects import ConfigMap, Container, Key, Pod
+from npukube.kube.reads import find
+from npukube.wire import tablemap
+from npukube.wire.ranktable import INITIALIZING
+from npukube.wire.tablemap import MOUNT_PATH, TABLE_FILE, VERSION_FILE
 
-MOUNT_PATH = "/user/serverid/devindex/config"
-# The table first: whoever sees a new version must find the new table.
-FILES = ("hccl.json", "version")
 REPAIR_PERIOD = 10
-
-
-def table_of(pod: Pod) -> Key | None:
-    """Always in the pod's own namespace, whatever its labels say."""
-    job = job_name(pod.metadata.labels)
-    is_valid = job and re.fullmatch(r"[-.a-z0-9]+", job)
-    return Key(pod.metadata.namespace, f"rings-config-{job}") if is_valid else None
-
-
-def needs_table(pod: Pod, container: Container) -> bool:
-    ours = PurePosixPath(MOUNT_PATH)
-    own = (PurePosixPath("/", mount.mount_path) for mount in container.volume_mounts)
-    return bool(table_of(pod)) and not any(
-        ours.is_relative_to(path) or path.is_relative_to(ours) for path in own
-    )
+RETRY_PERIOD = 1
 
 
 class RankTables:
@@ -64,6 +50,7 @@ class RankTables:
         directory = self._root / pod.metadata.uid
         directory.mkdir(parents=True, exist_ok=True)
         directory.chmod(0o755)  # The container may run as any user.
+        replace_file(directory / tablemap.WAIT_FILE, tablemap.WAIT_SCRIPT.encode(), 0o644)
         self._changed.ring()
         return directory
 
@@ -81,11 +68,10 @@ class RankTables:
         try:
             async with asyncio.TaskGroup() as group:
                 while True:
-                    if self._pods.synced:
-                        await self._reconcile(group)
-                    if not await self._changed.sleep(REPAIR_PERIOD):
+                    is_done = not self._pods.synced or await self._reconcile(group)
+                    if not await self._changed.sleep(REPAIR_PERIOD if is_done else RETRY_PERIOD):
                         self._written = {
-                            path: seen for path, seen in self._written.items() if (path / FILES[0]).exists()
+                            path: seen for path, seen in self._written.items() if (path / TABLE_FILE).exists()
                         }
         finally:
             self._watches.clear()
@@ -96,7 +82,7 @@ class RankTables:
             self._holdings = self._picture.value.holdings
             self._changed.ring()
 
-    async def _reconcile(self, group: asyncio.TaskGroup) -> None:
+    async def _reconcile(self, group: asyncio.TaskGroup) -> bool:
         directories = {path.name: path for path in self._root.glob("*")}
         pods = {pod.metadata.uid: pod for pod in self._pods.objects.values()}
         # While the kubelet runs a pod that our cache lacks, any of these may be mounted in it.
@@ -112,12 +98,14 @@ class RankTables:
         self._watch(set(wanted.values()), group)
         self._written = {path: seen for path, seen in self._written.items() if path in wanted}
         problems = []
+        whole: dict[Key, bytes] = {}
         for directory, key in wanted.items():
             try:
-                await self._write(directory, self._watches[key][0].object)
-            except OSError as error:
+                await self._write(directory, self._watches[key][0].object, whole)
+            except (OSError, ApiError) as error:
                 problems.append(f"cannot write the rank table of {key}: {error}")
         self._report_disk(problems[0] if problems else None)
+        return not problems
 
     def _watch(self, keys: set[Key], group: asyncio.TaskGroup) -> None:
         for key in self._watches.keys() - keys:
@@ -128,15 +116,31 @@ class RankTables:
             informer.listeners.add(self._changed.ring)
             self._watches[key] = informer, group.create_task(informer.run())
 
-    async def _write(self, directory: Path, table: ConfigMap | None) -> None:
+    async def _write(self, directory: Path, table: ConfigMap | None, whole: dict[Key, bytes]) -> None:
         """If the ConfigMap goes, the last table stays: a running job may read it again."""
         if table is None or self._written.get(directory) == (
             seen := (table.metadata.uid, table.metadata.resource_version)
         ):
             return
-        for name in FILES:
-            if name in table.data:
-                await asyncio.to_thread(replace_file, directory / name, table.data[name].encode(), 0o644)
+        # The table first: whoever sees a new version must find the new table.
+        files = {name: table.data[name].encode() for name in (TABLE_FILE, VERSION_FILE) if name in table.data}
+        stamp = tablemap.stamp_of(table.metadata.annotations, table.data)
+        if stamp and not stamp.includes(directory.name):
+            # It was made before this pod, or for another job of the same name.
+            files = {TABLE_FILE: INITIALIZING, VERSION_FILE: b"0" if stamp.pods else files[VERSION_FILE]}
+        elif stamp and stamp.parts:
+            whole[table.key] = whole.get(table.key) or await self._fetch(table.key.namespace, stamp)
+            files = {TABLE_FILE: whole[table.key], VERSION_FILE: files[VERSION_FILE]}
+        for name in (TABLE_FILE, VERSION_FILE):
+            if name in files:
+                await asyncio.to_thread(replace_file, directory / name, files[name], 0o644)
             else:
                 (directory / name).unlink(missing_ok=True)
         self._written[directory] = seen
+
+    async def _fetch(self, namespace: str, stamp: tablemap.Stamp) -> bytes:
+        found = [await find(self._api, ConfigMap, "configmaps", Key(namespace, name)) for name in stamp.parts]
+        parts = [part.binary_data.get(tablemap.PART_KEY, "") for part in found if part]
+        if (table := await asyncio.to_thread(tablemap.join_table, parts, stamp)) is None:
+            raise ApiError("its parts are missing, or those of another version")
+        return table

@@ -11,11 +11,11 @@ import structlog
 from npukube.daemon.cell import doze
 from npukube.deviceplugin.allocator import Allocator
 from npukube.deviceplugin.books import Books
-from npukube.deviceplugin.directory import is_serving
 from npukube.deviceplugin.hardware import Hardware
 from npukube.deviceplugin.snapshot import Picture
 from npukube.domain.devices import Part
 from npukube.domain.vnpus import InUseError
+from npukube.host.sockets import is_serving
 from npukube.wire import gojson, reservation
 
 REBIND_CHECK = 10
@@ -64,7 +64,6 @@ class Reservations:
         finally:
             with contextlib.suppress(OSError):
                 socket.unlink()
-                socket.parent.rmdir()
 
     async def _listen(self, socket: Path) -> None:
         socket.parent.mkdir(mode=0o700, exist_ok=True)

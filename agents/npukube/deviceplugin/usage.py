@@ -2,16 +2,16 @@
 
 from collections.abc import Collection, Iterable
 
-from npukube.deviceplugin.demands import annotated_ids
 from npukube.deviceplugin.holdings import Evidence, find_holdings
 from npukube.domain.devices import Part, parse_device
 from npukube.domain.vnpus import InUseError
+from npukube.workloads.demands import annotated_ids
 
 
 def check_unused(
     parts: Collection[Part], evidence: Evidence, kubelet_answered: bool, knows_pods: bool
 ) -> None:
-    """A kubelet that has just started lists no pods, although their containers run."""
+    """Stricter than the holdings: where it cannot tell whether a pod has a part, it refuses."""
 
     def among(devices: Iterable[str]) -> Part | None:
         named = (device.part for name in devices if (device := parse_device(name)))
@@ -31,7 +31,7 @@ def check_unused(
         owner = pods.get(grant.pod_uid or "")
         if owner and not owner.has_ended and owner.key not in evidence.listing:
             raise InUseError(f"{part} is allocated to pod {owner.key}")
-        if not kubelet_answered or (grant.pod_uid and not evidence.listing and not knows_pods):
+        if not kubelet_answered or (grant.pod_uid and evidence.kubelet_may_be_starting and not knows_pods):
             name = owner.key if owner else grant.pod_uid or "of unknown name"
             raise InUseError(
                 f"{part} was last allocated to pod {name}, and the kubelet cannot tell if it still is"

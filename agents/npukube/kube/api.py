@@ -33,7 +33,7 @@ class Api(Protocol):
     async def request(
         self, method: str, path: str, body: object = None, query: Mapping[str, str] | None = None
     ) -> bytes:
-        """The body of a PATCH is a strategic merge patch."""
+        """The body of a PATCH is a strategic merge patch, or a plain one for a custom resource."""
 
     def stream(self, path: str, query: Mapping[str, str]) -> AsyncGenerator[bytes]:
         """The lines of a watch, whose query must have timeoutSeconds."""

@@ -11,6 +11,7 @@ from typing import Any
 import msgspec
 
 from npukube.kube.api import ApiError
+from npukube.kube.paths import is_custom
 
 REQUEST_TIMEOUT = 10
 # A quiet cluster sends no bookmarks, so silence proves nothing. TCP finds a dead server in about 45 s.
@@ -61,7 +62,9 @@ class Client:
         transport = await self._load()
         import aiohttp
 
-        content_type = "application/strategic-merge-patch+json" if method == "PATCH" else "application/json"
+        content_type = "application/json"
+        if method == "PATCH":
+            content_type = f"application/{'' if is_custom(path) else 'strategic-'}merge-patch+json"
         try:
             call = await transport.param_serialize(
                 method,
@@ -111,6 +114,8 @@ async def _connect(kubernetes: Any, kubeconfig: str | None) -> Any:
         await kubernetes.config.load_kube_config(
             kubeconfig, client_configuration=configuration, persist_config=False
         )
+    # Each watch holds a connection, so a limit here would let watches starve the writes.
+    configuration.connection_pool_maxsize = 0
     return kubernetes.client.ApiClient(configuration)
 
 

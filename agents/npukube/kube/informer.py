@@ -7,6 +7,7 @@ from http import HTTPStatus
 from typing import Generic, NoReturn, TypeVar
 
 import msgspec
+import structlog
 
 from npukube.domain.pacing import backoff, jittered
 from npukube.kube.api import Api, ApiError, decode
@@ -18,9 +19,19 @@ T = TypeVar("T", bound=Object)
 WATCH_SECONDS = 900
 UNWATCHED_POLL_SECONDS = 300
 POLLS_BETWEEN_TRIES = 6
+ABSENT_KIND_POLL_SECONDS = 15
+PAGE = 500
+
+log = structlog.get_logger()
 
 
-class _List(Object, frozen=True):
+class _Position(msgspec.Struct, rename="camel"):
+    resource_version: str = ""
+    next_page: str = msgspec.field(default="", name="continue")
+
+
+class _List(msgspec.Struct):
+    metadata: _Position
     items: tuple[msgspec.Raw, ...] = ()
 
 
@@ -35,7 +46,11 @@ class _Failure(msgspec.Struct):
 
 
 class Informer(Generic[T]):
-    """`report` is told what is wrong, or None, after each attempt to reach the API server."""
+    """`report` is told what is wrong, or None, after each attempt to reach the API server.
+
+    Only objects that `keep` accepts are cached. A kind that `may_be_absent`, such as one of Volcano's,
+    counts as empty until it is installed.
+    """
 
     def __init__(
         self,
@@ -46,6 +61,10 @@ class Informer(Generic[T]):
         *,
         only: Key | None = None,
         node: str = "",
+        namespace: str = "",
+        labels: str = "",
+        keep: Callable[[T], object] = lambda _: True,
+        may_be_absent: bool = False,
     ) -> None:
         self._api = api
         self._kind = kind
@@ -53,12 +72,19 @@ class Informer(Generic[T]):
         self._plural = plural
         self._report = report
         self._only = only
-        self._path = collection_path(plural, only.namespace if only else "")
-        self._query = {"fieldSelector": f"metadata.name={only.name}" if only else f"spec.nodeName={node}"}
+        self._keep = keep
+        self._may_be_absent = may_be_absent
+        self._path = collection_path(plural, only.namespace if only else namespace)
+        fields = f"metadata.name={only.name}" if only else node and f"spec.nodeName={node}"
+        selectors = {"fieldSelector": fields, "labelSelector": labels}
+        self._query = {name: selector for name, selector in selectors.items() if selector}
         self._objects: dict[Key, T] = {}
         self._version = 0
         self.listeners: set[Callable[[], None]] = set()
+        # Each is called with an object before and after a change. None means that it is not there.
+        self.handlers: list[Callable[[T | None, T | None], None]] = []
         self.synced = False
+        self.is_served = False
         self.tried = asyncio.Event()
 
     @property
@@ -83,7 +109,11 @@ class Informer(Generic[T]):
             except ApiError as error:
                 # Not resuming also covers a restored etcd, whose versions have gone back.
                 must_list = True
-                if error.status == HTTPStatus.FORBIDDEN and self._only and await self._poll(self._only):
+                if error.status == HTTPStatus.NOT_FOUND and self._may_be_absent:
+                    self.is_served = False
+                    self._replace({})
+                    await asyncio.sleep(jittered(ABSENT_KIND_POLL_SECONDS))
+                elif error.status == HTTPStatus.FORBIDDEN and self._only and await self._poll(self._only):
                     await self._keep_polling(self._only)
                 elif error.status != HTTPStatus.GONE:
                     self._report(str(error))
@@ -106,15 +136,29 @@ class Informer(Generic[T]):
         item = decode(answer, self._kind)
         if _version(item) > self._version:
             # A pod of that name on another node means that ours is gone, and the watch would never drop it.
-            self._apply(item, deleted=isinstance(item, Pod) and item.spec.node_name != self._node)
+            is_elsewhere = isinstance(item, Pod) and self._node not in ("", item.spec.node_name)
+            self._apply(item, deleted=is_elsewhere)
 
     async def _list(self) -> None:
         # Version 0 is served from the API server's cache, which spares etcd when many nodes start at
-        # once. A later list must not go back in time.
-        query = {**self._query, **({} if self.synced else {"resourceVersion": "0"})}
-        listed = decode(await self._api.request("GET", self._path, query=query), _List)
-        self._objects = {item.key: item for item in (decode(raw, self._kind) for raw in listed.items)}
-        self._version = _version(listed)
+        # once. But it comes in one piece, and may be old: no controller may act on that.
+        is_of_a_node = self._only or self._node
+        page = {"resourceVersion": "0"} if is_of_a_node and not self.synced else {"limit": str(PAGE)}
+        found: dict[Key, T] = {}
+        while page:
+            listed = decode(await self._api.request("GET", self._path, query=self._query | page), _List)
+            items = (decode(raw, self._kind) for raw in listed.items)
+            found |= {item.key: item for item in items if self._keep(item)}
+            page = {"limit": str(PAGE), "continue": more} if (more := listed.metadata.next_page) else {}
+        self._version = int(listed.metadata.resource_version or 0)
+        self.is_served = True
+        self._replace(found)
+
+    def _replace(self, found: dict[Key, T]) -> None:
+        before, self._objects = self._objects, found
+        for key in before | found:
+            if before.get(key) != found.get(key):
+                self._hand_on(before.get(key), found.get(key))
         self._mark_synced()
 
     async def _watch(self) -> bool:
@@ -165,13 +209,24 @@ class Informer(Generic[T]):
         cached = self._objects.get(item.key)
         if cached and _version(cached) > _version(item):
             return
-        if deleted:
-            self._objects.pop(item.key, None)
-        elif item == cached:
+        current = item if not deleted and self._keep(item) else None
+        if current == cached:
             return
+        if current:
+            self._objects[item.key] = current
         else:
-            self._objects[item.key] = item
+            del self._objects[item.key]
+        self._hand_on(cached, current)
         self._notify()
+
+    def _hand_on(self, before: T | None, after: T | None) -> None:
+        for handler in self.handlers:
+            try:
+                handler(before, after)
+            except Exception:  # One odd object must not take the daemon down at every start.
+                log.exception(
+                    "cannot handle a change", of=str([each.key for each in (before, after) if each])
+                )
 
     def _mark_synced(self) -> None:
         self.synced = True

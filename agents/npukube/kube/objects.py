@@ -1,6 +1,7 @@
 """The fields that we read of the API's objects. Everything else is skipped on decoding."""
 
 import time
+from datetime import datetime
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -12,6 +13,10 @@ from npukube.domain.devices import is_npu_resource
 def timestamp(seconds: float) -> str:
     """As the API writes times. These sort as text."""
     return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(seconds))
+
+
+def seconds_of(text: str) -> float:
+    return datetime.fromisoformat(text).timestamp()
 
 
 class Key(NamedTuple):
@@ -26,6 +31,15 @@ class Fields(Struct, rename="camel", omit_defaults=True, frozen=True):
     pass
 
 
+class Owner(Fields, frozen=True):
+    api_version: str
+    kind: str
+    name: str
+    uid: str
+    controller: bool = False
+    block_owner_deletion: bool = False
+
+
 class Metadata(Fields, frozen=True):
     name: str = ""
     namespace: str = ""
@@ -33,6 +47,13 @@ class Metadata(Fields, frozen=True):
     resource_version: str = ""
     labels: dict[str, str] = {}
     annotations: dict[str, str] = {}
+    owner_references: tuple[Owner, ...] = ()
+    creation_timestamp: str | None = None
+    deletion_timestamp: str | None = None
+
+    @property
+    def controller(self) -> Owner | None:
+        return next((owner for owner in self.owner_references if owner.controller), None)
 
 
 class Object(Fields, frozen=True):
@@ -41,6 +62,13 @@ class Object(Fields, frozen=True):
     @property
     def key(self) -> Key:
         return Key(self.metadata.namespace, self.metadata.name)
+
+
+class Loose(Object, frozen=True):
+    """For objects whose schema is not in our hands: one that is malformed must not break the watch of all."""
+
+    spec: dict[str, Any] = {}
+    status: dict[str, Any] = {}
 
 
 class FieldRef(Fields, frozen=True):
@@ -53,6 +81,7 @@ class EnvSource(Fields, frozen=True):
 
 class EnvVar(Fields, frozen=True):
     name: str
+    value: str = ""
     value_from: EnvSource = EnvSource()
 
 
@@ -78,14 +107,43 @@ class Container(Fields, frozen=True, dict=True):
         return {name: int(text) if text.isdecimal() else 1000 for name, text in limits.items() if text != "0"}
 
 
+class Named(Fields, frozen=True):
+    name: str = ""
+
+
+class Volume(Named, frozen=True):
+    config_map: Named | None = None
+
+
 class PodSpec(Fields, frozen=True):
     node_name: str = ""
+    node_selector: dict[str, str] = {}
+    scheduler_name: str = ""
+    scheduling_gates: tuple[Named, ...] = ()
+    volumes: tuple[Volume, ...] = ()
     init_containers: tuple[Container, ...] = ()
     containers: tuple[Container, ...] = ()
 
 
+class Exit(Fields, frozen=True):
+    exit_code: int = 0
+
+
+class ContainerState(Fields, frozen=True):
+    terminated: Exit | None = None
+
+
+class ContainerStatus(Named, frozen=True):
+    restart_count: int = 0
+    state: ContainerState = ContainerState()
+
+
 class PodStatus(Fields, frozen=True):
     phase: str = "Pending"
+    reason: str = ""
+    pod_ip: str = field(default="", name="podIP")
+    init_container_statuses: tuple[ContainerStatus, ...] = ()
+    container_statuses: tuple[ContainerStatus, ...] = ()
     start_time: str | None = None
     host_ip: str = field(default="", name="hostIP")
 
@@ -102,6 +160,10 @@ class Pod(Object, frozen=True, dict=True):
     @property
     def has_ended(self) -> bool:
         return self.status.phase in ("Succeeded", "Failed")
+
+    @property
+    def is_leaving(self) -> bool:
+        return self.metadata.deletion_timestamp is not None
 
     @property
     def was_admitted(self) -> bool:
@@ -140,7 +202,6 @@ class Node(Object, frozen=True):
 
 
 class WholeMetadata(Metadata, frozen=True):
-    owner_references: tuple[dict[str, Any], ...] = ()
     finalizers: tuple[str, ...] = ()
 
 

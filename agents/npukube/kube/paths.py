@@ -4,7 +4,21 @@ from urllib.parse import quote
 
 from npukube.kube.objects import Key
 
-_GROUPS = {"daemonsets": "/apis/apps/v1", "leases": "/apis/coordination.k8s.io/v1"}
+_CUSTOM = {
+    "ascendjobs": "/apis/mindxdl.gitee.com/v1",
+    "jobs": "/apis/batch.volcano.sh/v1alpha1",  # Volcano's. We never touch those of Kubernetes.
+    "podgroups": "/apis/scheduling.volcano.sh/v1beta1",
+    "queues": "/apis/scheduling.volcano.sh/v1beta1",
+}
+_GROUPS = {
+    **dict.fromkeys(("daemonsets", "deployments", "replicasets", "statefulsets"), "/apis/apps/v1"),
+    "leases": "/apis/coordination.k8s.io/v1",
+    **_CUSTOM,
+}
+
+
+def is_custom(path: str) -> bool:
+    return path.startswith(tuple(_CUSTOM.values()))
 
 
 def collection_path(plural: str, namespace: str = "") -> str:

@@ -8,7 +8,7 @@ from npukube.daemon.cell import Cell
 from npukube.kube.api import Api, ApiError, decode
 from npukube.kube.configmaps import delete_config_map, write_config_map
 from npukube.kube.informer import Informer
-from npukube.kube.objects import ConfigMap, Key, Object, WholeMetadata, timestamp
+from npukube.kube.objects import ConfigMap, Key, Object, Owner, WholeMetadata, timestamp
 from npukube.kube.paths import object_path
 from npukube.noded.faults import Faults
 from npukube.wire import nodeinfo
@@ -69,17 +69,10 @@ class NodeInfoPublisher:
             await write_config_map(self._api, self._watched, wanted)
         return wanted != current
 
-    async def _owners(self) -> tuple[dict[str, str], ...]:
+    async def _owners(self) -> tuple[Owner, ...]:
         """So that uninstalling NodeD leaves no node isolated for ever."""
         try:
             owner = decode(await self._api.request("GET", object_path("daemonsets", DAEMON_SET)), Object)
         except ApiError:
             return ()
-        return (
-            {
-                "apiVersion": "apps/v1",
-                "kind": "DaemonSet",
-                "name": DAEMON_SET.name,
-                "uid": owner.metadata.uid,
-            },
-        )
+        return (Owner("apps/v1", "DaemonSet", DAEMON_SET.name, owner.metadata.uid),)

@@ -4,11 +4,12 @@ import re
 from collections.abc import Collection, Mapping
 
 from npukube.domain.chips import ChipSpec
-from npukube.domain.families import ASCEND_310B, ASCEND_A2, ASCEND_A3
+from npukube.domain.families import ASCEND_310B, ASCEND_A2, ASCEND_A3, Family, UnknownChipError, classify
 from npukube.wire import gojson
 
 # Administrators set this one by hand too, and theirs is kept.
 SERVER_TYPE_LABEL = "servertype"
+CHIP_NAME_LABEL = "node.kubernetes.io/npu.chip.name"
 # An administrator names a vNPU layout in the first, and we answer in the other two.
 LAYOUT_LABEL = "npukube.io/vnpu-layout"
 LAYOUT_STATE_LABEL = "npukube.io/vnpu-layout-state"
@@ -36,7 +37,7 @@ def only_duo_cards(specs: Collection[ChipSpec]) -> bool:
 def labels_for(specs: Collection[ChipSpec], driver_version: str) -> dict[str, str]:
     spec = next(iter(specs))
     family = spec.family
-    labels = {"node.kubernetes.io/npu.chip.name": spec.name, "huawei.com/driver.version": driver_version}
+    labels = {CHIP_NAME_LABEL: spec.name, "huawei.com/driver.version": driver_version}
     if spec.ai_cores:
         labels[SERVER_TYPE_LABEL] = f"{family.model}-{spec.ai_cores}"
     if family != ASCEND_310B:
@@ -51,6 +52,16 @@ def labels_for(specs: Collection[ChipSpec], driver_version: str) -> dict[str, st
         labels["huawei.com/topotree.superpodid"] = str(super_pod_place(spec)[0])
     # One bad value, a negative id included, would make the API server refuse them all.
     return {key: value for key, value in labels.items() if _LABEL_VALUE.fullmatch(value)}
+
+
+def family_of_node(labels: Mapping[str, str], annotations: Mapping[str, str]) -> Family | None:
+    """From what a device plugin read off the hardware, and not from labels that are set by hand."""
+    if annotations.get("serverType") == "A3":
+        return ASCEND_A3
+    try:
+        return classify(labels.get(CHIP_NAME_LABEL, ""), board_id=0)
+    except UnknownChipError:
+        return None
 
 
 def annotations_for(node_spec: ChipSpec, devices: Mapping[str, ChipSpec | None]) -> dict[str, str]:

@@ -1,5 +1,6 @@
 """The annotations by which a pod says which chips it has."""
 
+import re
 from collections.abc import Mapping
 
 import msgspec
@@ -14,6 +15,9 @@ REAL_DEVICES = "huawei.com/AscendReal"
 BOOKED_DEVICES = "huawei.com/kltDev"
 CONFIGURATION = "ascend.kubectl.kubernetes.io/ascend-910-configuration"
 PREDICATE_TIME = "predicate-time"
+RANK = "hccl/rankIndex"
+BLOCK = "super-pod-rank"
+SUPER_POD = "super-pod-id"
 # Tells the vendor's plugin, should it take the node back, that this pod waits for nothing.
 ALREADY_SERVED = str(2**64 - 1)
 
@@ -26,9 +30,24 @@ class RankDevice(msgspec.Struct, omit_defaults=True):
     device_ip: str
     super_device_id: str | None = None
 
+    @property
+    def address(self) -> str | None:
+        return None if self.device_ip in ("", _NO_ADDRESS, _SLICE_ADDRESS) else self.device_ip
 
-class _Configuration(msgspec.Struct):
+
+class Configuration(msgspec.Struct):
+    """Without server_id, which is the pod's UID from some writers and the node's address from others."""
+
     devices: list[RankDevice]
+    pod_name: str = ""
+    host_ip: str = ""
+    super_pod_id: int = 0
+
+
+def read_configuration(text: str) -> Configuration | None:
+    found = gojson.decode(text, Configuration)
+    is_usable = found and all(re.fullmatch("[0-9]{1,4}", device.device_id) for device in found.devices)
+    return found if is_usable else None
 
 
 def rank_devices(devices: Mapping[Device, ChipSpec | None]) -> list[RankDevice]:
@@ -58,7 +77,7 @@ def configuration(pod_name: str, uid: str, host_ip: str, spec: ChipSpec, devices
 
 def configuration_agrees(text: str, devices: list[RankDevice]) -> bool:
     """An address that cannot be read now does not contradict one that was recorded."""
-    recorded = (gojson.decode(text, _Configuration) or _Configuration([])).devices
+    recorded = (read_configuration(text) or Configuration([])).devices
     pairs = {(device.device_id, device.device_ip) for device in recorded}
     same_chips = sorted(device.device_id for device in recorded) == sorted(
         device.device_id for device in devices

@@ -1,0 +1,1 @@
+"""The operator: runs AscendJobs, and writes the rank tables of all jobs."""

@@ -1,0 +1,1 @@
+"""Rank tables: from the annotations of a job's pods to hccl.json."""

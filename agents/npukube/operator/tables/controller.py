@@ -1,0 +1,240 @@
+"""Keeps each job's rank table true to its pods."""
+
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from http import HTTPStatus
+from pathlib import Path
+from typing import NamedTuple
+
+from prometheus_client import Metric
+from prometheus_client.core import GaugeMetricFamily
+
+from npukube.daemon.events import Notice, Recorder
+from npukube.daemon.links import Links
+from npukube.daemon.queue import WorkQueue
+from npukube.daemon.tasks import together
+from npukube.kube.api import Api, ApiError
+from npukube.kube.index import Index
+from npukube.kube.informer import Informer
+from npukube.kube.objects import ConfigMap, Key, Loose, Node, Pod
+from npukube.kube.reads import find
+from npukube.kube.writes import annotate_pod, for_each
+from npukube.operator.tables import mounts
+from npukube.operator.tables.publish import Edition, Publisher, job_key, map_key, next_edition
+from npukube.operator.tables.shared import SharedDirectories, Wanted
+from npukube.operator.tables.verdicts import Verdict, checked, judge, notices
+from npukube.wire import tablemap
+from npukube.wire.node import family_of_node
+from npukube.wire.pod import RANK
+from npukube.wire.ranktable import INITIALIZING
+from npukube.workloads.ranking import member_of
+from npukube.workloads.shapes import Shape, ShapeError, shape_of
+from npukube.workloads.tables import inputs_of
+from npukube.workloads.watches import JobWatches
+
+# Pods take a moment to start, and that is no news.
+PATIENCE = 3
+
+
+@dataclass
+class _State:
+    """What was last worked out for a job. All of it can be worked out again."""
+
+    shape: Shape
+    verdict: Verdict
+    edition: Edition
+    verdict_at: float = field(default_factory=time.monotonic)
+    published_at: float | None = None
+    is_nudged: bool = False
+
+
+class _Seat(NamedTuple):
+    job: Key
+    uid: str
+    rank: str | None
+
+
+def _seat(pod: Pod | None) -> _Seat | None:
+    job = member_of(pod) if pod else None
+    return _Seat(job.key, pod.metadata.uid, pod.metadata.annotations.get(RANK)) if pod and job else None
+
+
+class TableController:
+    """Its keys are job names, since jobs of different kinds that share a name compete for one ConfigMap."""
+
+    def __init__(self, api: Api, links: Links, watches: JobWatches, recorder: Recorder, shared: Path) -> None:
+        self._api = api
+        self._watches = watches
+        self._recorder = recorder
+        self._maps = Informer(
+            api, ConfigMap, "configmaps", links.watching("rank tables"), labels=tablemap.LABEL
+        )
+        self._publisher = Publisher(api, self._maps)
+        self._shared = SharedDirectories(shared, recorder, self._for_shared_directory)
+        self._queue = WorkQueue("rank-tables", self._reconcile)
+        self._members = Index(watches.pods, member_of, lambda _: None)
+        self._states: dict[Key, _State] = {}
+        self._changed: set[Key] = set()
+        self._blockers: dict[Key, Key | None] = {}
+        watches.pods.handlers.append(self._on_pod)
+        self._maps.handlers.append(self._on_config_map)
+        for jobs in watches.jobs.values():
+            jobs.handlers.append(self._on_job)
+        self.informers = [self._maps]
+        self.queues = [self._queue, self._shared.queue]
+
+    async def lead(self) -> None:
+        def every_job() -> set[Key]:
+            jobs = {key for informer in self._watches.jobs.values() for key in informer.objects}
+            return jobs.union(map(job_key, self._maps.objects.values()))
+
+        try:
+            await together(self._shared.queue.run(tuple), self._queue.run(every_job))
+        finally:
+            for memory in (self._states, self._changed, self._blockers):
+                memory.clear()
+
+    def metrics(self) -> Iterator[Metric]:
+        tables = GaugeMetricFamily(
+            "npukube_rank_tables", "Jobs, by the state of their table.", labels=["state"]
+        )
+        states = [state.verdict.state for state in self._states.values()]
+        for name in ("completed", "waiting", "refused"):
+            tables.add_metric([name], states.count(name))
+        yield tables
+
+    def _on_pod(self, before: Pod | None, after: Pod | None) -> None:
+        was, now = _seat(before), _seat(after)
+        if was != now:
+            for seat in filter(None, (was, now)):
+                self._rethink(seat.job)
+        # While one pod holds the table up, what the others do changes nothing. So a job of n pods is gone
+        # through a few times, and not n times.
+        elif now and before and after and self._blockers.get(now.job) in (None, after.key):
+            if inputs_of(before) == inputs_of(after):
+                return
+            self._rethink(now.job)
+
+    def _on_job(self, before: Loose | None, after: Loose | None) -> None:
+        for job in filter(None, (before, after)):
+            self._queue.add(job.key)
+
+    def _on_config_map(self, before: ConfigMap | None, after: ConfigMap | None) -> None:
+        for config_map in filter(None, (before, after)):
+            self._queue.add(job_key(config_map))
+
+    def _rethink(self, key: Key) -> None:
+        if key in self._blockers:
+            self._blockers[key] = None
+            self._changed.add(key)
+        self._queue.add(key)
+
+    async def _reconcile(self, key: Key) -> float | None:
+        shapes = list(self._shapes(key))
+        running = sorted((shape for shape in shapes if not shape.has_ended), key=_age)
+        if not running:
+            # The table of a job that has ended stays for whoever looks into it.
+            await self._forget(key, withdraw=not shapes)
+            return None
+        shape, *rivals = running
+        state = await self._update(key, shape)
+        verdict, now = state.verdict, time.monotonic()
+        patience = state.verdict_at + PATIENCE - now if verdict.state == "waiting" else 0
+        reason = verdict.reason if patience <= 0 else ""
+        self._recorder.stand(key, notices(shape, verdict.state, reason, rivals))
+        if shape.has_shared_directory:
+            self._shared.queue.add(key)
+        await self._publish(state, reason)
+        await for_each(verdict.new_ranks, lambda each: self._annotate(each[0], {RANK: str(each[1])}))
+        return min((wait for wait in (patience, await self._nudge(state)) if wait > 0), default=None)
+
+    def _shapes(self, key: Key) -> Iterator[Shape]:
+        for kind, jobs in self._watches.jobs.items():
+            # An AscendJob that cannot be read says so in its own status.
+            with suppress(ShapeError):
+                if (job := jobs.objects.get(key)) and (shape := shape_of(kind, job)).wants_table:
+                    yield shape
+
+    async def _update(self, key: Key, shape: Shape) -> _State:
+        before = self._states.get(key)
+        if before and key not in self._changed and before.shape.is_same_as(shape):
+            return before
+        self._states.pop(key, None)
+        self._changed.discard(key)
+        verdict = judge(shape, self._members[shape.ref])
+        self._blockers[key] = verdict.blocker
+        verdict, table = await self._checked(shape, verdict)
+        uids = [pod.metadata.uid for pod in verdict.ranked] if verdict.state == "completed" else []
+        last = before.edition.stamp if before else self._publisher.last_stamp(key)
+        state = _State(
+            shape, verdict, await next_edition(table, uids, last, shape.job.metadata.uid, time.time())
+        )
+        if before and before.verdict.reason == verdict.reason:
+            state.verdict_at = before.verdict_at
+        self._states[key] = state
+        return state
+
+    async def _checked(self, shape: Shape, verdict: Verdict) -> tuple[Verdict, bytes]:
+        if verdict.table is None:
+            return verdict, INITIALIZING
+        family = None
+        if verdict.table.has_unequal_servers:
+            node = await find(self._api, Node, "nodes", Key("", verdict.ranked[0].spec.node_name))
+            family = family_of_node(node.metadata.labels, node.metadata.annotations) if node else None
+        return checked(shape, verdict, family)
+
+    async def _publish(self, state: _State, reason: str) -> None:
+        (kind, key), job = state.shape.ref, state.shape.job
+        awaiting = "" if state.edition.is_complete else reason
+        # A ConfigMap made now would hold up a deletion that waits for the job's dependents.
+        owner = None if job.metadata.deletion_timestamp else kind.owner(job)
+        problems = []
+        try:
+            await self._publisher.publish(key, owner, state.edition, awaiting)
+        except ApiError as error:
+            if error.is_refusal and error.status not in (HTTPStatus.CONFLICT, HTTPStatus.NOT_FOUND):
+                problems.append(str(error))
+            raise
+        finally:
+            if state.edition.parts and mounts.mounts_config_map(state.shape):
+                problems.append(mounts.TOO_LARGE)
+            standing = (Notice(kind.subject(job), "RankTableNotWritten", each) for each in problems)
+            self._recorder.stand(map_key(key), standing)
+        state.published_at = state.published_at or time.monotonic()
+
+    async def _nudge(self, state: _State) -> float:
+        """Returns the seconds until it is to be done again, or 0."""
+        if state.is_nudged or state.published_at is None or not mounts.mounts_config_map(state.shape):
+            return 0
+        age = time.monotonic() - state.published_at
+        nudges = mounts.nudges(self._members[state.shape.ref].values(), state.edition, age)
+        await for_each(nudges, lambda each: self._annotate(*each))
+        state.is_nudged = age >= mounts.REPEAT_AFTER
+        return max(0, mounts.REPEAT_AFTER - age)
+
+    async def _annotate(self, pod: Pod, annotations: Mapping[str, str]) -> None:
+        await annotate_pod(self._api, self._watches.pods, pod, annotations)
+
+    async def _forget(self, key: Key, withdraw: bool) -> None:
+        self._states.pop(key, None)
+        self._blockers.pop(key, None)
+        self._changed.discard(key)
+        for topic in (key, map_key(key)):
+            self._recorder.stand(topic, ())
+        if withdraw:
+            self._shared.withdraw(key)
+        # A ConfigMap that a user made outlives the job, and the next job of that name must not believe it.
+        if withdraw and (last := self._publisher.last_stamp(key)) and last.pods:
+            await self._publisher.publish(
+                key, None, await next_edition(INITIALIZING, (), last, "", time.time())
+            )
+
+    def _for_shared_directory(self, key: Key) -> Wanted | None:
+        state = self._states.get(key)
+        return (state.shape.ref.kind.subject(state.shape.job), state.edition.files) if state else None
+
+
+def _age(shape: Shape) -> str:
+    return shape.job.metadata.creation_timestamp or ""

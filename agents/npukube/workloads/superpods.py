@@ -1,0 +1,35 @@
+"""What a job says about super pods."""
+
+from npukube.workloads.shapes import Shape, ShapeError
+
+POLICY = "huawei.com/schedule_policy"
+BLOCK_SIZE = "sp-block"
+
+_POLICIES = ("chip2-node16-sp", "chip2-node8-sp", "multilevel")
+_ACCELERATOR_TYPES = ("module-a3-16-super-pod", "module-a3-8-super-pod")
+
+
+def uses_super_pods(shape: Shape) -> bool:
+    if policy := shape.annotation(POLICY):
+        return policy in _POLICIES
+    return (
+        shape.annotation(BLOCK_SIZE) is not None or shape.selector("accelerator-type") in _ACCELERATOR_TYPES
+    )
+
+
+def is_soft(shape: Shape) -> bool:
+    """Whether the job would rather have incomplete blocks than wait."""
+    return shape.label("super-pod-affinity") == "soft"
+
+
+def block_chips(shape: Shape) -> int:
+    """The chips of one logical super pod."""
+    if (text := shape.annotation(BLOCK_SIZE)) is None:
+        return shape.chips
+    if not (text.isascii() and text.isdecimal() and len(text) < 10 and int(text)):
+        raise ShapeError(f"annotation {BLOCK_SIZE} must be a number of chips, not {text[:40]!r}")
+    return int(text)
+
+
+def pods_per_block(shape: Shape) -> int:
+    return max(1, block_chips(shape) // max(task.chips for task in shape.tasks))
