@@ -85,6 +85,13 @@ def add_idle_flag(flags: Flags) -> None:
     )  # fmt: skip
 
 
+def add_fault_config_flag(flags: Flags, files: str) -> None:
+    flags.flag(
+        "fault-config-dir", type=Path, default="/usr/local", metavar="DIR",
+        help=f"where to read {files}, unless a ConfigMap has the same (%(default)s)",
+    )  # fmt: skip
+
+
 def wait_for_npus(options: argparse.Namespace, probe_socket: ProbeSocket | None) -> None:
     """So that one DaemonSet can cover every node, with no label to set, and its rollouts still finish."""
     host_root = options.host_root or Path("/")

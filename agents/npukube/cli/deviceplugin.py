@@ -14,6 +14,7 @@ import structlog
 from npukube.cli.daemons import (
     ProbeSocket,
     add_daemon_flags,
+    add_fault_config_flag,
     add_idle_flag,
     node_name,
     probes,
@@ -82,10 +83,7 @@ def plugin_flags() -> Flags:
         "hold-busy-chips", type=boolean, default=True,
         help="keep a chip from pods while a process outside any pod uses it (true)",
     )  # fmt: skip
-    flags.flag(
-        "fault-config-dir", type=Path, default="/usr/local", metavar="DIR",
-        help="where faultCode.json and faultCustomization.json are, if no ConfigMap has them (%(default)s)",
-    )  # fmt: skip
+    add_fault_config_flag(flags, "faultCode.json and faultCustomization.json")
     flags.flag(
         "injection", choices=("allocate", "cdi", "hook"), default="allocate",
         help="how devices get into a container (%(default)s)",

@@ -16,12 +16,18 @@ PLUGIN_TIMEOUT = 30
 DEFAULT_ROOT = Path("/var/lib/kubelet")
 
 
+def kubelet_directories(environ: Mapping[str, str]) -> tuple[Path, Path]:
+    """The kubelet's root, and the directory of its device plugins."""
+    root = Path(environ.get("NPUKUBE_KUBELET_ROOT") or DEFAULT_ROOT)
+    if os.path.isdir(root / "pod-resources") and not os.path.isdir(root / "device-plugins"):
+        return root, DEFAULT_ROOT / "device-plugins"  # The kubelet's --root-dir does not move this one.
+    return root, root / "device-plugins"
+
+
 @contextlib.contextmanager
 def reserve(environ: Mapping[str, str], chip: PhysicalId, vnpu: VnpuId | None) -> Iterator[None]:
-    root, part = Path(environ.get("NPUKUBE_KUBELET_ROOT") or DEFAULT_ROOT), Part(chip, vnpu)
-    plugin_dir = root / "device-plugins"
-    if os.path.isdir(root / "pod-resources") and not os.path.isdir(plugin_dir):
-        plugin_dir = DEFAULT_ROOT / "device-plugins"  # The kubelet's --root-dir does not move this one.
+    root, plugin_dir = kubelet_directories(environ)
+    part = Part(chip, vnpu)
     with contextlib.ExitStack() as held:
         if os.path.isdir(plugin_dir):
             granted = [

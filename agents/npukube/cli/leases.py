@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import socket
 import subprocess
 import sys
 import time
@@ -16,6 +15,7 @@ from npukube.domain.ids import PhysicalId, VnpuId
 from npukube.domain.vnpus import InUseError
 from npukube.driver.dcmi import DcmiError
 from npukube.driver.loader import DriverUnavailableError
+from npukube.host.sockets import is_serving
 from npukube.runtime.errors import HookError
 from npukube.runtime.ledger import Ledger
 from npukube.runtime.lessee import command
@@ -68,11 +68,9 @@ def _watch(ledger: Ledger, state: str) -> None:
 
 
 def _refuse_beside_the_plugin() -> None:
-    kubelet_root = Path(os.environ.get("NPUKUBE_KUBELET_ROOT") or "/var/lib/kubelet")
-    for path in reservation.sockets_in(kubelet_root / "device-plugins"):
-        with socket.socket(socket.AF_UNIX) as plugin:
-            if plugin.connect_ex(str(path)) == 0:
-                raise HookError("the device plugin serves this node, and would offer the vNPU to pods too")
+    _, plugin_dir = guard.kubelet_directories(os.environ)
+    if any(map(is_serving, reservation.sockets_in(plugin_dir))):
+        raise HookError("the device plugin serves this node, and would offer the vNPU to pods too")
 
 
 @contextlib.contextmanager

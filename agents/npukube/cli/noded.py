@@ -14,6 +14,7 @@ import structlog
 from npukube.cli.daemons import (
     ProbeSocket,
     add_daemon_flags,
+    add_fault_config_flag,
     add_idle_flag,
     node_name,
     probes,
@@ -69,10 +70,7 @@ def noded_flags() -> Flags:
         "data-nics", type=_names, default="", metavar="LIST",
         help="the ports that must have a link; default: the physical ports that are in use",
     )  # fmt: skip
-    flags.flag(
-        "fault-config-dir", type=Path, default="/usr/local", metavar="DIR",
-        help="where NodeDConfiguration.json is, if no ConfigMap has it (%(default)s)",
-    )  # fmt: skip
+    add_fault_config_flag(flags, "NodeDConfiguration.json")
     flags.flag("state-dir", type=Path, metavar="DIR", help="keeps the last good configuration over a restart")
     flags.flag(
         "clusterd-address", type=_host_and_port, metavar="HOST:PORT",
