@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# More than two cores' worth, since the tests mostly wait. With 0 they run in pytest's own process.
+WORKERS ?= 4
 
 .PHONY: demo test lint testbed stubs bench manifests cluster-up cluster-down
 
@@ -7,7 +9,7 @@ demo: .venv/installed
 	$(BIN)/npukube demo
 
 test: lint testbed
-	$(BIN)/pytest $(PYTEST_ARGS)
+	$(BIN)/pytest --numprocesses=$(WORKERS) $(PYTEST_ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check

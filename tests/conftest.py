@@ -5,6 +5,7 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests import parallel
 from tests.testbed import tools
 from tests.testbed.cluster import Cluster
 
@@ -23,6 +24,12 @@ settings.register_profile(
 )
 settings.register_profile("thorough", settings.get_profile("quick"), derandomize=False, max_examples=5000)
 settings.load_profile("quick")
+
+
+@pytest.hookimpl(tryfirst=True)  # pytest-xdist reads the groups in this hook too.
+def pytest_collection_modifyitems(config, items):
+    if hasattr(config, "workerinput"):
+        parallel.distribute(items)
 
 
 @pytest.fixture(scope="session")
