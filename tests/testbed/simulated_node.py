@@ -13,7 +13,7 @@ from npukube.deviceplugin.publish_pods import annotation_changes
 from npukube.deviceplugin.snapshot import Chip, Snapshot
 from npukube.domain.chips import ChipSpec, SuperPod
 from npukube.domain.escalation import Finding
-from npukube.domain.families import ASCEND_A3
+from npukube.domain.families import ASCEND_310, ASCEND_A3
 from npukube.domain.policy import Level
 from npukube.domain.vnpus import Vnpu, ids_of_chip
 from npukube.kube.objects import Pod, timestamp
@@ -122,7 +122,7 @@ def _chips(index: int, profile_name: str, slices: Mapping[int, Sequence[str]], s
         place = SuperPod(super_device, default_super_pod if super_pod is None else super_pod, server)
         spec = ChipSpec(
             *(profile.family, profile.chip_name, profile.board_id, profile.product),
-            ai_cores=profile.ai_cores,
+            ai_cores=None if profile.family == ASCEND_310 else profile.ai_cores,  # Its driver does not say.
             memory_mb=profile.memory_mb,
             ip=chip.ip,
             super_pod=place if profile.family == ASCEND_A3 else None,

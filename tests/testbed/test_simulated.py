@@ -4,10 +4,15 @@ import json
 
 import pytest
 
+from fakedev.node import FakeNode
+from fakedev.profiles import PROFILES
+from npukube.cli.driver import open_driver
 from npukube.domain.policy import Level
+from npukube.driver.inventory import read_spec
 from npukube.wire.pod import CONFIGURATION, REAL_DEVICES
 from tests.testbed.cluster import UNTHROTTLED, Cluster
 from tests.testbed.simulated import Simulation
+from tests.testbed.simulated_node import SimulatedNode
 from tests.testbed.waiting import assert_becomes
 
 PODS = "/api/v1/namespaces/default/pods"
@@ -40,6 +45,15 @@ def chips_of(simulation, name):
 def report(simulation, node):
     path = f"/api/v1/namespaces/kube-system/configmaps/mindx-dl-deviceinfo-{node}"
     return json.loads(simulation.cluster.api.get(path)["data"]["DeviceInfoCfg"])
+
+
+@pytest.mark.parametrize("profile", PROFILES)
+def test_the_chips_are_those_that_the_plugin_reads_from_the_fake_driver(profile, tmp_path):
+    FakeNode.create(tmp_path, profile, node_index=50)
+    driver = open_driver({"NPUKUBE_FAKE": str(tmp_path)})
+    driver.init()
+    for chip in SimulatedNode(50, profile, {}, None).snapshot.chips.values():
+        assert chip.spec == read_spec(driver, chip.ids.address)._replace(bus_id=None, affinity_cpus=None)
 
 
 def test_pods_get_the_chosen_chips_or_the_lowest_free_and_never_a_taken_one(simulation):
