@@ -1,0 +1,1 @@
+"""AscendJobs: their PodGroup, Service, pods and status."""
