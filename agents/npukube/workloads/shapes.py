@@ -135,7 +135,7 @@ class _Status(Fields, frozen=True):
 def shape_of(kind: Kind, job: Loose) -> Shape:
     tasks = []
     try:
-        spec, status = msgspec.convert(job.spec, _Spec), msgspec.convert(job.status, _Status)
+        spec, status = msgspec.convert(_without_nulls(job.spec), _Spec), msgspec.convert(job.status, _Status)
         for stem, each, default in _tasks(kind, job.metadata.name, spec):
             replicas, template = default if each.replicas is None else each.replicas, _as_pod(each.template)
             if replicas > 0 and (chips := chips_wanted(template)):
@@ -145,6 +145,12 @@ def shape_of(kind: Kind, job: Loose) -> Shape:
     states = (status.state.phase, *(each.type for each in status.conditions if each.status == "True"))
     has_ended = kind.runs_to_an_end and any(state in _ENDS for state in states)
     return Shape(JobRef(kind, job.key), job, tuple(tasks), has_ended)
+
+
+def template_pod(template: Mapping[str, Any]) -> tuple[dict[str, Any], Pod]:
+    """The whole template, and the part of it that we read. Raises msgspec's ValidationError."""
+    whole = _without_nulls(template)
+    return whole, _as_pod(msgspec.convert(whole, _Template))
 
 
 def chips_wanted(pod: Pod) -> int:
@@ -181,3 +187,10 @@ def _limits(container: Mapping[str, Any]) -> dict[str, str]:
     resources = msgspec.convert(container.get("resources") or {}, dict[str, Any])
     limits = msgspec.convert(resources.get("limits") or {}, dict[str, str | int | float])
     return {name: str(quantity) for name, quantity in limits.items()}
+
+
+def _without_nulls(value: Any) -> Any:
+    """A YAML key with nothing below it means "absent" to the API server, but a custom resource keeps it."""
+    if isinstance(value, dict):
+        return {key: _without_nulls(each) for key, each in value.items() if each is not None}
+    return [_without_nulls(each) for each in value] if isinstance(value, list) else value
