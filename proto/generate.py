@@ -11,7 +11,7 @@ PROTOS = Path(__file__).resolve().parent
 SOURCE_ROOT = PROTOS.parent / "agents"
 PACKAGES = {
     "npukube/kubelet/stubs": ("deviceplugin.proto", "podresources.proto"),
-    "npukube/noded/stubs": ("publicfault.proto",),
+    "npukube/wire/stubs": ("publicfault.proto",),
 }
 
 

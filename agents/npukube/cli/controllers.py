@@ -8,7 +8,7 @@ import sys
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
 import structlog
 from prometheus_client import Metric
@@ -47,6 +47,9 @@ class Controller(Protocol):
     def metrics(self) -> Iterable[Metric]: ...
 
 
+C = TypeVar("C", bound=Controller)
+
+
 def add_controller_flags(flags: Flags, port: int) -> None:
     flags.flag("leader-elect", type=boolean, default=True, help="work only while holding the Lease")
     flags.flag("lease-namespace", default="mindx-dl", metavar="NAME", help="default: %(default)s")
@@ -61,11 +64,13 @@ def run_controller(
     component: str,
     options: argparse.Namespace,
     probe_socket: ProbeSocket | None,
-    build: Callable[[Api, Links], Controller],
+    build: Callable[[Api, Links], C],
+    serve: Callable[[C], Job] | None = None,
 ) -> None:
+    """`serve` runs on every replica, whether it leads or not."""
     sys.setrecursionlimit(DEEPEST_NESTING)
     log.info("starting")
-    asyncio.run(_run(component, options, probe_socket, build))
+    asyncio.run(_run(component, options, probe_socket, build, serve))
     log.info("stopped")
 
 
@@ -73,7 +78,8 @@ async def _run(
     component: str,
     options: argparse.Namespace,
     probe_socket: ProbeSocket | None,
-    build: Callable[[Api, Links], Controller],
+    build: Callable[[Api, Links], C],
+    serve: Callable[[C], Job] | None,
 ) -> None:
     links, at_once = Links(), partial(asyncio.sleep, 0)
     client = Client(os.environ, component, at_once)
@@ -99,9 +105,11 @@ async def _run(
     async def collect() -> Iterable[Metric]:
         return [*_metrics(controller.queues, is_leading, api.writes), *controller.metrics()]
 
-    watches = (informer.run() for informer in controller.informers)
+    jobs: list[Job] = [informer.run() for informer in controller.informers]
+    if serve:
+        jobs.append(serve(controller))
     try:
-        await together(termination(), stand(), probes(probe_socket, at_once, links, collect), *watches)
+        await together(termination(), stand(), probes(probe_socket, at_once, links, collect), *jobs)
     finally:
         await client.close()
 

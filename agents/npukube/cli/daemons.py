@@ -71,7 +71,7 @@ def add_daemon_flags(flags: Flags, port: int) -> None:
         "enable-healthz", "enable-healthz", type=boolean, default=True, help="serve probes and metrics"
     )
     flags.flag(
-        "healthz-address", "healthz-address", type=_address, default=str(port), metavar="[HOST:]PORT",
+        "healthz-address", "healthz-address", type=address, default=str(port), metavar="[HOST:]PORT",
         help=f"default: {port}",
     )  # fmt: skip
     flags.flag("tls-cert-file", "tls-cert-file", metavar="PATH", help="serve them over TLS")
@@ -165,7 +165,7 @@ def _level(text: str) -> int:
     return _LEVEL_NAMES[text.lower()]
 
 
-def _address(text: str) -> tuple[str, int]:
+def address(text: str) -> tuple[str, int]:
     host, _, port = text.rpartition(":")
     return host.strip("[]"), between(0, 65535)(port)
 

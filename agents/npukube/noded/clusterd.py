@@ -16,9 +16,9 @@ from npukube.daemon.links import Report
 from npukube.domain.pacing import backoff, jittered
 from npukube.noded.faults import States
 from npukube.noded.storage import fault_id
-from npukube.noded.stubs.publicfault_pb2 import AffectedNode, FaultReport, ReportedFault
-from npukube.noded.stubs.publicfault_pb2_grpc import PubFaultStub
 from npukube.wire.storage import StorageClient, StorageFault
+from npukube.wire.stubs.publicfault_pb2 import AffectedNode, FaultReport, ReportedFault
+from npukube.wire.stubs.publicfault_pb2_grpc import PubFaultStub
 
 # ClusterD discards a fault that names a higher id, or none.
 _CHIP_IDS = range(32)
@@ -94,7 +94,7 @@ class Clusterd(NamedTuple):
             id=str(uuid.uuid4()),
             sent_ms=now_ms,
             version="1.0",
-            resource=f"{client.name}Storage",
+            resource=client.resource,
             faults=faults,
         )
         try:

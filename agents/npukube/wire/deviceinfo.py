@@ -15,8 +15,10 @@ from npukube.wire.devicelist import join_ids
 from npukube.wire.node import super_pod_place
 
 NAMESPACE = "kube-system"
+PREFIX = "mindx-dl-deviceinfo-"
 LABELS = {"mx-consumer-cim": "true"}
 REPORT_KEY = "DeviceInfoCfg"
+SWITCH_KEY = "SwitchInfoCfg"
 MOST_CODES = 32
 _DEFAULT_DATA = {
     "Description": "Written by npukube. Schedulers may count free chips themselves and ignore the free list.",
@@ -40,12 +42,12 @@ class Report(NamedTuple):
 
 
 def name_for(node: str) -> str:
-    return f"mindx-dl-deviceinfo-{node}"
+    return PREFIX + node
 
 
 def default_data(spec: ChipSpec) -> dict[str, str]:
     """The keys beside the report. Values that are already there are kept."""
-    switch = {"SwitchInfoCfg": gojson.encode(_UNMONITORED_SWITCH)} if spec.family == ASCEND_A3 else {}
+    switch = {SWITCH_KEY: gojson.encode(_UNMONITORED_SWITCH)} if spec.family == ASCEND_A3 else {}
     return _DEFAULT_DATA | switch
 
 

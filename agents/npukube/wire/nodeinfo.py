@@ -10,6 +10,9 @@ import msgspec
 from npukube.wire import gojson
 
 NAMESPACE = "mindx-dl"
+PREFIX = "mindx-dl-nodeinfo-"
+HEARTBEAT_PREFIX = "npukube-noded-"
+HEARTBEAT_LABELS = {"npukube.io/heartbeat": "noded"}
 REPORT_KEY = "NodeInfo"
 TIME_KEY = "updateTime"
 
@@ -33,7 +36,7 @@ class FaultId(NamedTuple):
 
 
 def name_for(node: str) -> str:
-    return f"mindx-dl-nodeinfo-{node}"
+    return PREFIX + node
 
 
 def encode(levels: Mapping[FaultId, NodeLevel]) -> str:

@@ -35,6 +35,11 @@ class StorageClient(NamedTuple):
         return f"/user/mind-cluster/{self.name}status"
 
     @property
+    def resource(self) -> str:
+        """The sender's name in a report to ClusterD."""
+        return f"{self.name}Storage"
+
+    @property
     def device_type(self) -> str:
         return self.name.upper()
 

@@ -3,7 +3,7 @@
 import grpc
 import warnings
 
-from npukube.noded.stubs import publicfault_pb2 as npukube_dot_noded_dot_stubs_dot_publicfault__pb2
+from npukube.wire.stubs import publicfault_pb2 as npukube_dot_wire_dot_stubs_dot_publicfault__pb2
 
 GRPC_GENERATED_VERSION = '1.86.1'
 GRPC_VERSION = grpc.__version__
@@ -18,7 +18,7 @@ except ImportError:
 if _version_not_supported:
     raise RuntimeError(
         f'The grpc package installed is at version {GRPC_VERSION},'
-        + ' but the generated code in npukube/noded/stubs/publicfault_pb2_grpc.py depends on'
+        + ' but the generated code in npukube/wire/stubs/publicfault_pb2_grpc.py depends on'
         + f' grpcio>={GRPC_GENERATED_VERSION}.'
         + f' Please upgrade your grpc module to grpcio>={GRPC_GENERATED_VERSION}'
         + f' or downgrade your generated code using grpcio-tools<={GRPC_VERSION}.'
@@ -36,8 +36,8 @@ class PubFaultStub:
         """
         self.SendPublicFault = channel.unary_unary(
                 '/PubFault/SendPublicFault',
-                request_serializer=npukube_dot_noded_dot_stubs_dot_publicfault__pb2.FaultReport.SerializeToString,
-                response_deserializer=npukube_dot_noded_dot_stubs_dot_publicfault__pb2.Receipt.FromString,
+                request_serializer=npukube_dot_wire_dot_stubs_dot_publicfault__pb2.FaultReport.SerializeToString,
+                response_deserializer=npukube_dot_wire_dot_stubs_dot_publicfault__pb2.Receipt.FromString,
                 _registered_method=True)
 
 
@@ -55,8 +55,8 @@ def add_PubFaultServicer_to_server(servicer, server):
     rpc_method_handlers = {
             'SendPublicFault': grpc.unary_unary_rpc_method_handler(
                     servicer.SendPublicFault,
-                    request_deserializer=npukube_dot_noded_dot_stubs_dot_publicfault__pb2.FaultReport.FromString,
-                    response_serializer=npukube_dot_noded_dot_stubs_dot_publicfault__pb2.Receipt.SerializeToString,
+                    request_deserializer=npukube_dot_wire_dot_stubs_dot_publicfault__pb2.FaultReport.FromString,
+                    response_serializer=npukube_dot_wire_dot_stubs_dot_publicfault__pb2.Receipt.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -84,8 +84,8 @@ class PubFault:
             request,
             target,
             '/PubFault/SendPublicFault',
-            npukube_dot_noded_dot_stubs_dot_publicfault__pb2.FaultReport.SerializeToString,
-            npukube_dot_noded_dot_stubs_dot_publicfault__pb2.Receipt.FromString,
+            npukube_dot_wire_dot_stubs_dot_publicfault__pb2.FaultReport.SerializeToString,
+            npukube_dot_wire_dot_stubs_dot_publicfault__pb2.Receipt.FromString,
             options,
             channel_credentials,
             insecure,

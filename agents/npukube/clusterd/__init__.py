@@ -1,0 +1,1 @@
+"""ClusterD: gathers what the nodes report into the ConfigMaps that schedulers read."""
