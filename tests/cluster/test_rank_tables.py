@@ -1,12 +1,21 @@
 """hccl.json, from a job's ConfigMap to its pods."""
 
+import asyncio
+import hashlib
+import os
+import time
+from functools import partial
 from urllib.parse import unquote
 
 import pytest
 
+from npukube.kube.client import Client
+from npukube.kube.informer import Informer
+from npukube.kube.objects import ConfigMap, Key, Owner
+from npukube.operator.tables.publish import Publisher, next_edition
 from tests.cluster.npu_node import PLUGIN_DIR, USER_AGENT
 from tests.cluster.pods import Container
-from tests.testbed.waiting import assert_becomes
+from tests.testbed.waiting import assert_becomes, wait_for
 
 pytestmark = pytest.mark.usefixtures("hook_installed")
 
@@ -33,13 +42,40 @@ def publish(npus):
         npus.api.delete(path)
 
 
+@pytest.fixture
+def publish_for(npus):
+    """As the operator does, for these pods only. Returns the stamp."""
+    stamps = [None]
+
+    async def write(job, table, *pods, without_parts=False):
+        client = Client({"KUBECONFIG": str(npus.cluster.kubeconfig)}, "testbed", partial(asyncio.sleep, 0))
+        edition = await next_edition(table, [pod.uid for pod in pods], stamps[-1], job, time.time())
+        stamps.append(edition.stamp)
+        if without_parts:
+            edition = edition._replace(parts=("",) * len(edition.parts))
+        node = npus.node_object()["metadata"]
+        publisher = Publisher(client, Informer(client, ConfigMap, "configmaps", print))
+        try:
+            await publisher.publish(
+                Key("default", job), Owner("v1", "Node", node["name"], node["uid"]), edition
+            )
+        finally:
+            await client.close()
+        return edition.stamp
+
+    yield lambda *arguments, **options: asyncio.run(write(*arguments, **options))
+    npus.api.delete(f"{CONFIG_MAPS.format('default')}?labelSelector=npukube.io/rank-table")
+
+
 def member(npus, job, label=LABELS[0], fields=None, **spec):
     return npus.pod(Container(1, fields=fields), metadata={"labels": {label: job}}, **spec).bind()
 
 
 def assert_reads(pod, text):
     __tracebackhide__ = True
-    assert_becomes(lambda: pod.run(f"cat {DIRECTORY}/hccl.json 2>/dev/null || true").lines, [text] if text else [])
+    assert_becomes(
+        lambda: pod.run(f"cat {DIRECTORY}/hccl.json 2>/dev/null || true").lines, [text] if text else []
+    )
 
 
 def directory_of(npus, pod):
@@ -112,3 +148,47 @@ def test_only_a_needed_config_map_is_watched_and_only_while_needed(npus, publish
     tables = [uri for uri in reads if "rings-config" in uri]
     assert tables
     assert all("/namespaces/default/" in uri and "rings-config-shared" in uri for uri in tables)
+
+
+def waiting_member(npus, job, **spec):
+    """Its command, process 1 of its container, prints a digest of the table that it was started with."""
+    command = [
+        "sh",
+        f"{DIRECTORY}/wait-for-table",
+        "sh",
+        "-c",
+        'sha256sum <"$RANK_TABLE_FILE"; exec sleep inf',
+    ]
+    return member(npus, job, fields={"command": command}, **spec)
+
+
+def output_of(npus, pod):
+    wait_for(lambda: pod.status()["phase"] != "Pending", f"{pod.name} to start")
+    return npus.api.get(f"/api/v1/namespaces/default/pods/{pod.name}/log")
+
+
+def test_a_large_table_comes_whole_and_only_to_the_pods_that_it_was_made_for(npus, publish_for):
+    npus.serve("910b")
+    listed = waiting_member(npus, "large")
+    other = waiting_member(npus, "large")
+    initializing = '{"status":"initializing"}'
+    for pod in (listed, other):
+        wait_for(lambda pod=pod: "Waiting for" in output_of(npus, pod), "the script to wait")
+
+    table = b'{"status":"completed","padding":"%s"}' % os.urandom(2**21).hex().encode()
+    assert len(publish_for("large", table, listed).parts) == 3
+    wait_for(lambda: hashlib.sha256(table).hexdigest() in output_of(npus, listed), "the command to start")
+    assert_reads(other, initializing)
+
+    # While the parts of the next table cannot be had, the last one does not pass for it.
+    publish_for("large", table.replace(b"padding", b"another"), listed, without_parts=True)
+    assert_becomes(lambda: listed.run(f"head -c 99 {DIRECTORY}/hccl.json").lines, [initializing])
+    publish_for("large", b'{"status":"completed"}', listed)
+    assert_reads(listed, '{"status":"completed"}')
+    assert_reads(other, initializing)
+
+    assert len(output_of(npus, other).splitlines()) == 1
+    # Unchecked, since `kill` may die with the container.
+    npus.node.run("kubectl", "exec", other.name, "--", "kill", "-TERM", "1", check=False)
+    assert_becomes(lambda: other.status()["phase"], "Failed")
+    assert other.status()["containerStatuses"][0]["state"]["terminated"]["exitCode"] == 143

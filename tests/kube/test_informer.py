@@ -90,3 +90,22 @@ async def test_a_fresh_read_drops_what_is_gone(running):
     _, informer = running
     await informer.refresh(KEY)
     assert informer.objects == {}
+
+
+async def test_a_new_list_hands_on_each_difference_once_even_past_a_handler_that_fails(running):
+    api, informer = running
+    for version, name in enumerate(("same", "changed"), 11):
+        api.send("ADDED", pod(version, name))
+    assert await until(lambda: len(informer.objects) == 3, informer, timeout=20)
+    changes = []
+    informer.handlers += [
+        lambda *_: 1 / 0,
+        lambda *pair: changes.append(
+            [each and f"{each.key.name}@{each.metadata.resource_version}" for each in pair]
+        ),
+    ]
+    items = [pod(11, "same"), pod(20, "changed"), pod(21, "new")]
+    api.listed = {"metadata": {"resourceVersion": "30"}, "items": items}
+    api.send("ERROR", {"code": 410})
+    assert await until(lambda: changes, informer, timeout=20)
+    assert changes == [["a@5", None], ["changed@12", "changed@20"], [None, "new@21"]]

@@ -185,7 +185,7 @@ def test_super_pods_are_blocks_of_ranks_that_never_span_physical_ones():
     ]
     assert "pod v-w-1 is on node node2 in super pod 9" in table([7, 9, 7, 9])
     assert "has 1 servers and the first has 3" in table([7] * 4, block="6")
-    assert "sp-block must be a number of chips" in table([7] * 4, block="four")
+    assert "sp-block must be a number above 0" in table([7] * 4, block="four")
 
 
 def test_a_soft_block_is_the_one_that_the_scheduler_chose():
@@ -225,3 +225,16 @@ def test_whatever_pods_claim_the_ranks_are_each_given_once_and_then_stay(tasks, 
     assert sorted(map(int, annotated(pods))) == list(range(len(pods)))
     order.shuffle(pods)
     assert outcome(job, pods) == table
+
+
+def test_ranks_that_were_chosen_for_the_whole_job_are_followed_across_tasks():
+    job = vcjob("v", {"master": (1, 1), "worker": (2, 1)})
+    names = {"v-master-0": 2, "v-worker-0": 0, "v-worker-1": 1}
+    pods = [running_pod(job, name, node, [0], rank) for node, (name, rank) in enumerate(names.items(), 1)]
+    assert [server["host_ip"][-1] for server in outcome(job, pods)["server_list"]] == ["2", "3", "1"]
+
+
+def test_a_pod_that_is_about_to_be_scaled_away_is_not_in_the_table():
+    job = replicated("d", 2, 1, Kind.STATEFUL_SET)
+    pods = [running_pod(job, f"d-{n}", n + 1, [0], rank) for n, rank in enumerate([2, 1, 0])]
+    assert [server["host_ip"][-1] for server in outcome(job, pods)["server_list"]] == ["1", "2"]

@@ -16,6 +16,7 @@ from npukube.kube.api import Api, ApiError, decode
 from npukube.kube.leases import Lease, LeaseSpec, lease_time
 from npukube.kube.objects import Key, Metadata
 from npukube.kube.paths import collection_path, object_path
+from npukube.kube.reads import find
 
 LEASE_SECONDS = 15
 # A leader that cannot renew stops well before another may start.
@@ -109,7 +110,13 @@ class Election:
 
     async def _release(self) -> None:
         """So that a successor need not wait."""
-        if self._is_ours:
-            with contextlib.suppress(ApiError, TimeoutError):
-                async with asyncio.timeout(RELEASE_TIMEOUT):
-                    await self._write("")
+        with contextlib.suppress(ApiError, TimeoutError):
+            async with asyncio.timeout(RELEASE_TIMEOUT):
+                while self._is_ours:
+                    try:
+                        await self._write("")
+                    except ApiError as error:
+                        if error.status != HTTPStatus.CONFLICT:
+                            raise
+                        # A renewal that was cancelled may have been stored all the same.
+                        self._seen = await find(self._api, Lease, "leases", self._key)

@@ -73,6 +73,14 @@ class Recorder:
             self._added.ring()
 
     async def run(self) -> NoReturn:
+        try:
+            await self._send()
+        finally:
+            # What stood under one leadership may be over, unnoticed, by the next.
+            self._standing.clear()
+            self._waiting.clear()
+
+    async def _send(self) -> NoReturn:
         delays = backoff(0.2, 10)
         while True:
             notice = next(iter(self._waiting), None)
@@ -85,6 +93,9 @@ class Recorder:
                 self._waiting.pop(notice, None)
                 delays = backoff(0.2, 10)
             else:
+                # To the back, since it may be only this one's namespace that fails.
+                if notice in self._waiting:
+                    self._waiting[notice] = self._waiting.pop(notice)
                 await asyncio.sleep(next(delays))
 
 

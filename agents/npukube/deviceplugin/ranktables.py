@@ -2,15 +2,18 @@
 
 import asyncio
 import shutil
+import time
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from pathlib import Path
-from typing import NoReturn
+from typing import NamedTuple, NoReturn
 
 from npukube.daemon.cell import Alarm
 from npukube.daemon.events import Notice, Subject
 from npukube.daemon.links import Report
 from npukube.deviceplugin.snapshot import Picture
 from npukube.deviceplugin.tablepods import needs_table, table_of
+from npukube.domain.pacing import backoff
 from npukube.host.files import replace_file
 from npukube.kube.api import Api, ApiError
 from npukube.kube.informer import Informer
@@ -22,6 +25,14 @@ from npukube.wire.tablemap import MOUNT_PATH, TABLE_FILE, VERSION_FILE
 
 REPAIR_PERIOD = 10
 RETRY_PERIOD = 1
+LONGEST_REFETCH = 60
+
+
+class _FailedFetch(NamedTuple):
+    stamp: tablemap.Stamp
+    problem: str
+    delays: Iterator[float]
+    retry_at: float
 
 
 class RankTables:
@@ -39,6 +50,7 @@ class RankTables:
         self._changed = Alarm()
         self._watches: dict[Key, tuple[Informer[ConfigMap], asyncio.Task[NoReturn]]] = {}
         self._written: dict[Path, tuple[str, str]] = {}
+        self._failed: dict[Key, _FailedFetch] = {}
         self._holdings = picture.value.holdings
         pods.listeners.add(self._changed.ring)
         picture.listeners.add(self._on_picture)
@@ -110,6 +122,7 @@ class RankTables:
     def _watch(self, keys: set[Key], group: asyncio.TaskGroup) -> None:
         for key in self._watches.keys() - keys:
             self._watches.pop(key)[1].cancel()
+            self._failed.pop(key, None)
             self._report_api(None)
         for key in keys - self._watches.keys():
             informer = Informer(self._api, ConfigMap, "configmaps", self._report_api, only=key)
@@ -129,7 +142,7 @@ class RankTables:
             # It was made before this pod, or for another job of the same name.
             files = {TABLE_FILE: INITIALIZING, VERSION_FILE: b"0" if stamp.pods else files[VERSION_FILE]}
         elif stamp and stamp.parts:
-            whole[table.key] = whole.get(table.key) or await self._fetch(table.key.namespace, stamp)
+            whole[table.key] = whole.get(table.key) or await self._large_table(directory, table.key, stamp)
             files = {TABLE_FILE: whole[table.key], VERSION_FILE: files[VERSION_FILE]}
         for name in (TABLE_FILE, VERSION_FILE):
             if name in files:
@@ -137,6 +150,23 @@ class RankTables:
             else:
                 (directory / name).unlink(missing_ok=True)
         self._written[directory] = seen
+
+    async def _large_table(self, directory: Path, key: Key, stamp: tablemap.Stamp) -> bytes:
+        with suppress(FileNotFoundError):
+            if stamp.describes(present := await asyncio.to_thread((directory / TABLE_FILE).read_bytes)):
+                return present
+        # It is out of date, however long the new one takes to come.
+        replace_file(directory / TABLE_FILE, INITIALIZING, 0o644)
+        failed = last if (last := self._failed.get(key)) and last.stamp == stamp else None
+        if failed and time.monotonic() < failed.retry_at:
+            raise ApiError(failed.problem)
+        try:
+            return await self._fetch(key.namespace, stamp)
+        except ApiError as error:
+            # Every node of the job fetches megabytes for each try.
+            delays = failed.delays if failed else backoff(RETRY_PERIOD, LONGEST_REFETCH)
+            self._failed[key] = _FailedFetch(stamp, str(error), delays, time.monotonic() + next(delays))
+            raise
 
     async def _fetch(self, namespace: str, stamp: tablemap.Stamp) -> bytes:
         found = [await find(self._api, ConfigMap, "configmaps", Key(namespace, name)) for name in stamp.parts]

@@ -49,7 +49,7 @@ class Informer(Generic[T]):
     """`report` is told what is wrong, or None, after each attempt to reach the API server.
 
     Only objects that `keep` accepts are cached. A kind that `may_be_absent`, such as one of Volcano's,
-    counts as empty until it is installed.
+    counts as empty until it is installed. `labels` is a selector whose terms are `name` or `name=value`.
     """
 
     def __init__(
@@ -72,6 +72,7 @@ class Informer(Generic[T]):
         self._plural = plural
         self._report = report
         self._only = only
+        self._labels = labels
         self._keep = keep
         self._may_be_absent = may_be_absent
         self._path = collection_path(plural, only.namespace if only else namespace)
@@ -137,7 +138,7 @@ class Informer(Generic[T]):
         if _version(item) > self._version:
             # A pod of that name on another node means that ours is gone, and the watch would never drop it.
             is_elsewhere = isinstance(item, Pod) and self._node not in ("", item.spec.node_name)
-            self._apply(item, deleted=is_elsewhere)
+            self._apply(item, deleted=is_elsewhere or not _has_labels(item, self._labels))
 
     async def _list(self) -> None:
         # Version 0 is served from the API server's cache, which spares etcd when many nodes start at
@@ -147,8 +148,8 @@ class Informer(Generic[T]):
         found: dict[Key, T] = {}
         while page:
             listed = decode(await self._api.request("GET", self._path, query=self._query | page), _List)
-            items = (decode(raw, self._kind) for raw in listed.items)
-            found |= {item.key: item for item in items if self._keep(item)}
+            items = map(self._read, listed.items)
+            found |= {item.key: item for item in items if item and self._keep(item)}
             page = {"limit": str(PAGE), "continue": more} if (more := listed.metadata.next_page) else {}
         self._version = int(listed.metadata.resource_version or 0)
         self.is_served = True
@@ -185,9 +186,23 @@ class Informer(Generic[T]):
         if event.type == "BOOKMARK":
             self._version = _version(decode(event.object, Object))
             return
-        item = decode(event.object, self._kind)
-        self._version = _version(item)
-        self._apply(item, deleted=event.type == "DELETED")
+        if item := self._read(event.object):
+            self._version = _version(item)
+            self._apply(item, deleted=event.type == "DELETED")
+            return
+        unreadable = decode(event.object, Object)
+        self._version = _version(unreadable)
+        if (cached := self._objects.get(unreadable.key)) and _version(cached) <= self._version:
+            self._apply(cached, deleted=True)
+
+    def _read(self, raw: msgspec.Raw) -> T | None:
+        """An object that is not of the expected shape counts as absent, and does not end the watch of all."""
+        try:
+            return decode(raw, self._kind)
+        except ApiError as error:
+            key = decode(raw, Object).key
+            log.warning("ignoring an object", kind=self._plural, key=str(key), problem=str(error))
+            return None
 
     async def _poll(self, key: Key) -> bool:
         """The vendor's role may get its Node but not watch it."""
@@ -237,6 +252,16 @@ class Informer(Generic[T]):
     def _notify(self) -> None:
         for listener in self.listeners:
             listener()
+
+
+def _has_labels(item: Object, selector: str) -> bool:
+    """The watch says nothing of an object without them, so a cached copy would never change."""
+    labels, terms = item.metadata.labels, (term.partition("=") for term in selector.split(",") if term)
+    return all(labels.get(name) == value if equals else name in labels for name, equals, value in terms)
+
+
+def selector(labels: Mapping[str, str]) -> str:
+    return ",".join(f"{name}={value}" for name, value in labels.items())
 
 
 def _version(item: Object) -> int:

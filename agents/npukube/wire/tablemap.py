@@ -51,6 +51,9 @@ class Stamp(msgspec.Struct, frozen=True):
     def includes(self, uid: str) -> bool:
         return _short(uid) in self.pods.split(",")
 
+    def describes(self, table: bytes) -> bool:
+        return hashlib.sha256(table).hexdigest() == self.sha256
+
 
 def new_stamp(table: bytes, uids: Iterable[str], version: str) -> Stamp:
     return Stamp(1, version, hashlib.sha256(table).hexdigest(), ",".join(map(_short, uids)))
@@ -78,7 +81,7 @@ def join_table(parts: Sequence[str], stamp: Stamp) -> bytes | None:
         table = zlib.decompressobj(wbits=31).decompress(packed, LARGEST_TABLE)
     except (ValueError, zlib.error):
         return None
-    return table if hashlib.sha256(table).hexdigest() == stamp.sha256 else None
+    return table if stamp.describes(table) else None
 
 
 def _short(uid: str) -> str:

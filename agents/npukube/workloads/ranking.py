@@ -1,11 +1,11 @@
 """Which pod has which rank."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
-from npukube.kube.objects import Pod
+from npukube.kube.objects import Key, Pod
 from npukube.wire.pod import RANK
 from npukube.workloads.jobs import JobRef, belongs_to, job_of
-from npukube.workloads.shapes import Shape
+from npukube.workloads.shapes import Shape, whole_number
 
 
 def member_of(pod: Pod) -> JobRef | None:
@@ -18,8 +18,7 @@ def member_of(pod: Pod) -> JobRef | None:
 
 
 def annotated_rank(pod: Pod) -> int | None:
-    text = pod.metadata.annotations.get(RANK, "").strip()
-    return int(text) if text.isascii() and text.isdecimal() and len(text) < 10 else None
+    return whole_number(pod.metadata.annotations.get(RANK, ""))
 
 
 def assign_ranks(shape: Shape, pods: Iterable[Pod]) -> dict[int, Pod]:
@@ -29,12 +28,13 @@ def assign_ranks(shape: Shape, pods: Iterable[Pod]) -> dict[int, Pod]:
     Pods that already run have the first pick.
     """
     waiting = sorted(
-        (pod for pod in pods if belongs_to(pod, shape.job.metadata.uid)),
+        (pod for pod in pods if _is_to_stay(shape, pod)),
         key=lambda pod: (not pod.spec.node_name, pod.metadata.creation_timestamp or "", pod.metadata.name),
     )
     size = shape.size
     ranked: dict[int, Pod] = {}
-    for wish in (_chosen_rank, _implied_rank):
+    is_settled = {annotated_rank(pod) for pod in waiting}.issuperset(range(size))
+    for wish in (_recorded_rank if is_settled else _chosen_rank, _implied_rank):
         left = []
         for pod in waiting:
             rank = wish(shape, pod)
@@ -42,9 +42,25 @@ def assign_ranks(shape: Shape, pods: Iterable[Pod]) -> dict[int, Pod]:
                 left.append(pod)
         waiting = left
     free = (rank for rank in range(size) if rank not in ranked)
-    # A pod that is named beyond the end of its task is about to be scaled away.
-    anonymous = [pod for pod in waiting if (rank := _implied_rank(shape, pod)) is None or rank >= 0]
-    return dict(sorted([*ranked.items(), *zip(free, anonymous, strict=False)], key=lambda item: item[0]))
+    return dict(sorted([*ranked.items(), *zip(free, waiting, strict=False)], key=lambda item: item[0]))
+
+
+def spare_pod(shape: Shape, pods: Mapping[Key, Pod], ranked: Iterable[Pod]) -> str:
+    """The name of one that waits for a rank, or nothing. One whose rank has been scaled away does not."""
+    spare = (pods[key] for key in pods.keys() - {pod.key for pod in ranked})
+    waiting = (pod for pod in spare if _is_to_stay(shape, pod) and (annotated_rank(pod) or 0) < shape.size)
+    return min((pod.metadata.name for pod in waiting), default="")
+
+
+def _is_to_stay(shape: Shape, pod: Pod) -> bool:
+    """A pod that is named beyond the end of its task is about to be scaled away."""
+    place = shape.place_of(pod)
+    is_beyond = place is not None and not 0 <= place.index_in_task < place.task.replicas
+    return belongs_to(pod, shape.job.metadata.uid) and not is_beyond
+
+
+def _recorded_rank(_: Shape, pod: Pod) -> int | None:
+    return annotated_rank(pod)
 
 
 def _chosen_rank(shape: Shape, pod: Pod) -> int | None:
@@ -54,6 +70,5 @@ def _chosen_rank(shape: Shape, pod: Pod) -> int | None:
 
 
 def _implied_rank(shape: Shape, pod: Pod) -> int | None:
-    if (place := shape.place_of(pod)) is None:
-        return None
-    return place.first_rank + place.index_in_task if 0 <= place.index_in_task < place.task.replicas else -1
+    place = shape.place_of(pod)
+    return place.first_rank + place.index_in_task if place else None

@@ -1,9 +1,10 @@
 """Keeps each job's rank table true to its pods."""
 
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from http import HTTPStatus
 from pathlib import Path
 from typing import NamedTuple
@@ -11,7 +12,7 @@ from typing import NamedTuple
 from prometheus_client import Metric
 from prometheus_client.core import GaugeMetricFamily
 
-from npukube.daemon.events import Notice, Recorder
+from npukube.daemon.events import Recorder
 from npukube.daemon.links import Links
 from npukube.daemon.queue import WorkQueue
 from npukube.daemon.tasks import together
@@ -22,7 +23,7 @@ from npukube.kube.objects import ConfigMap, Key, Loose, Node, Pod
 from npukube.kube.reads import find
 from npukube.kube.writes import annotate_pod, for_each
 from npukube.operator.tables import mounts
-from npukube.operator.tables.publish import Edition, Publisher, job_key, map_key, next_edition
+from npukube.operator.tables.publish import Edition, Publisher, job_key, next_edition
 from npukube.operator.tables.shared import SharedDirectories, Wanted
 from npukube.operator.tables.verdicts import Verdict, checked, judge, notices
 from npukube.wire import tablemap
@@ -36,6 +37,8 @@ from npukube.workloads.watches import JobWatches
 
 # Pods take a moment to start, and that is no news.
 PATIENCE = 3
+# The recorder is shared with the controller of AscendJobs, which has the same keys.
+_TOPIC = "rank table"
 
 
 @dataclass
@@ -143,11 +146,11 @@ class TableController:
         verdict, now = state.verdict, time.monotonic()
         patience = state.verdict_at + PATIENCE - now if verdict.state == "waiting" else 0
         reason = verdict.reason if patience <= 0 else ""
-        self._recorder.stand(key, notices(shape, verdict.state, reason, rivals))
         if shape.has_shared_directory:
             self._shared.queue.add(key)
-        await self._publish(state, reason)
-        await for_each(verdict.new_ranks, lambda each: self._annotate(each[0], {RANK: str(each[1])}))
+        # Side by side: the shared directory needs the ranks even if the ConfigMap is refused.
+        steps = (partial(self._publish, state, reason, rivals), partial(self._give_ranks, verdict))
+        await for_each(steps, lambda step: step())
         return min((wait for wait in (patience, await self._nudge(state)) if wait > 0), default=None)
 
     def _shapes(self, key: Key) -> Iterator[Shape]:
@@ -163,16 +166,19 @@ class TableController:
             return before
         self._states.pop(key, None)
         self._changed.discard(key)
+        if before and before.shape.has_shared_directory and not shape.has_shared_directory:
+            self._shared.withdraw(key)
         verdict = judge(shape, self._members[shape.ref])
         self._blockers[key] = verdict.blocker
         verdict, table = await self._checked(shape, verdict)
         uids = [pod.metadata.uid for pod in verdict.ranked] if verdict.state == "completed" else []
         last = before.edition.stamp if before else self._publisher.last_stamp(key)
-        state = _State(
-            shape, verdict, await next_edition(table, uids, last, shape.job.metadata.uid, time.time())
-        )
+        edition = await next_edition(table, uids, last, shape.job.metadata.uid, time.time())
+        state = _State(shape, verdict._replace(ranked=()), edition)
         if before and before.verdict.reason == verdict.reason:
             state.verdict_at = before.verdict_at
+        if before and before.edition.stamp == edition.stamp:
+            state.published_at, state.is_nudged = before.published_at, before.is_nudged
         self._states[key] = state
         return state
 
@@ -185,7 +191,7 @@ class TableController:
             family = family_of_node(node.metadata.labels, node.metadata.annotations) if node else None
         return checked(shape, verdict, family)
 
-    async def _publish(self, state: _State, reason: str) -> None:
+    async def _publish(self, state: _State, reason: str, rivals: Sequence[Shape]) -> None:
         (kind, key), job = state.shape.ref, state.shape.job
         awaiting = "" if state.edition.is_complete else reason
         # A ConfigMap made now would hold up a deletion that waits for the job's dependents.
@@ -193,6 +199,7 @@ class TableController:
         problems = []
         try:
             await self._publisher.publish(key, owner, state.edition, awaiting)
+            state.published_at = state.published_at or time.monotonic()
         except ApiError as error:
             if error.is_refusal and error.status not in (HTTPStatus.CONFLICT, HTTPStatus.NOT_FOUND):
                 problems.append(str(error))
@@ -200,9 +207,12 @@ class TableController:
         finally:
             if state.edition.parts and mounts.mounts_config_map(state.shape):
                 problems.append(mounts.TOO_LARGE)
-            standing = (Notice(kind.subject(job), "RankTableNotWritten", each) for each in problems)
-            self._recorder.stand(map_key(key), standing)
-        state.published_at = state.published_at or time.monotonic()
+            if state.edition.is_complete and state.published_at is None:
+                reason = ""
+            self._recorder.stand((_TOPIC, key), notices(state.shape, state.verdict, reason, rivals, problems))
+
+    async def _give_ranks(self, verdict: Verdict) -> None:
+        await for_each(verdict.new_ranks, lambda each: self._annotate(each[0], {RANK: str(each[1])}))
 
     async def _nudge(self, state: _State) -> float:
         """Returns the seconds until it is to be done again, or 0."""
@@ -221,8 +231,7 @@ class TableController:
         self._states.pop(key, None)
         self._blockers.pop(key, None)
         self._changed.discard(key)
-        for topic in (key, map_key(key)):
-            self._recorder.stand(topic, ())
+        self._recorder.stand((_TOPIC, key), ())
         if withdraw:
             self._shared.withdraw(key)
         # A ConfigMap that a user made outlives the job, and the next job of that name must not believe it.
@@ -233,7 +242,9 @@ class TableController:
 
     def _for_shared_directory(self, key: Key) -> Wanted | None:
         state = self._states.get(key)
-        return (state.shape.ref.kind.subject(state.shape.job), state.edition.files) if state else None
+        if state is None or not state.shape.has_shared_directory:
+            return None
+        return state.shape.ref.kind.subject(state.shape.job), state.edition.files
 
 
 def _age(shape: Shape) -> str:

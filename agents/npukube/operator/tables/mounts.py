@@ -30,5 +30,5 @@ def nudges(pods: Iterable[Pod], edition: Edition, age: float) -> list[tuple[Pod,
         if pod.spec.node_name and not pod.has_ended
         if (seen := pod.metadata.annotations.get(SEEN_VERSION)) not in (mark, last)
         # One that has never had a table has nothing to lose.
-        if edition.is_complete or seen
+        if seen or (edition.is_complete and not edition.parts)
     ]

@@ -10,7 +10,7 @@ from npukube.kube.objects import Key, Pod
 from npukube.operator.tables.publish import map_key
 from npukube.wire.ranktable import INITIALIZING, RankError, encode_table
 from npukube.wire.tablemap import LARGEST_TABLE
-from npukube.workloads.ranking import annotated_rank, assign_ranks
+from npukube.workloads.ranking import annotated_rank, assign_ranks, spare_pod
 from npukube.workloads.shapes import Shape, ShapeError
 from npukube.workloads.tables import Awaiting, absentee, check_shape, draft_table, setting_of
 
@@ -26,6 +26,7 @@ class Verdict(NamedTuple):
     new_ranks: Sequence[tuple[Pod, int]] = ()
     ranked: Sequence[Pod] = ()
     table: Table | None = None  # Still to be checked.
+    spare: str = ""  # The name of a pod for which no rank is left.
 
 
 def judge(shape: Shape, pods: Mapping[Key, Pod]) -> Verdict:
@@ -43,7 +44,8 @@ def judge(shape: Shape, pods: Mapping[Key, Pod]) -> Verdict:
         return Verdict("refused", str(error))
     if isinstance(table, Awaiting):
         return Verdict("waiting", table.reason, blocker=table.pod)
-    return Verdict("completed", f"{shape.chips} ranks in {shape.size} pods", ranked=ranked, table=table)
+    reason = f"{shape.chips} ranks in {shape.size} pods"
+    return Verdict("completed", reason, ranked=ranked, table=table, spare=spare_pod(shape, pods, ranked))
 
 
 def checked(shape: Shape, verdict: Verdict, family: Family | None) -> tuple[Verdict, bytes]:
@@ -58,11 +60,19 @@ def checked(shape: Shape, verdict: Verdict, family: Family | None) -> tuple[Verd
     return verdict._replace(table=None), text
 
 
-def notices(shape: Shape, state: State, reason: str, rivals: Iterable[Shape]) -> Iterator[Notice]:
+def notices(
+    shape: Shape, verdict: Verdict, reason: str, rivals: Iterable[Shape], unwritten: Iterable[str]
+) -> Iterator[Notice]:
+    """`reason` is the verdict's, or empty while it is too early to tell."""
+    subject = shape.ref.kind.subject(shape.job)
     if reason:
-        yield Notice(
-            shape.ref.kind.subject(shape.job), _REASONS[state], reason, is_warning=state == "refused"
-        )
+        yield Notice(subject, _REASONS[verdict.state], reason, is_warning=verdict.state == "refused")
+    if verdict.spare:
+        advice = "If it is ready only with a table, a rolling update cannot go on: use the strategy Recreate"
+        waits = f"pod {verdict.spare} gets no table until a pod that has a rank leaves. {advice}"
+        yield Notice(subject, _REASONS["waiting"], waits, is_warning=False)
+    for problem in unwritten:
+        yield Notice(subject, "RankTableNotWritten", problem)
     for rival in rivals:
         problem = f"ConfigMap {map_key(shape.ref.key).name} serves the older {shape.ref}: rename one of them"
         yield Notice(rival.ref.kind.subject(rival.job), _REASONS["refused"], problem)
