@@ -1,7 +1,11 @@
 """AscendJobs for tests, and a namespace in which to play the kubelet's part."""
 
+import msgspec
+
+from npukube.kube.objects import Loose
+from npukube.operator.jobs.spec import read_job
 from tests.operator.rig import make_namespace
-from tests.testbed.waiting import assert_becomes, wait_for
+from tests.testbed.waiting import assert_becomes
 
 CHIP = "huawei.com/Ascend910"
 LEADERS = {"pytorch": "Master", "mindspore": "Scheduler", "tensorflow": "Chief"}
@@ -21,6 +25,12 @@ def acjob(name="demo", workers=2, framework="pytorch", restart="Never", roles=No
         "metadata": {"name": name, "labels": {"framework": framework} | (labels or {})},
         "spec": {"replicaSpecs": roles, "runPolicy": policy},
     }
+
+
+def read(job):
+    """As the operator would, had the API server stored it."""
+    metadata = job["metadata"] | {"namespace": "team", "uid": "uid"}
+    return read_job(msgspec.convert(job | {"metadata": metadata}, Loose))
 
 
 def pod_status(phase, code=None, restarts=0):
@@ -79,10 +89,17 @@ class Space:
         assert_becomes(probe, (state, reason))
         return self.condition(name)
 
-    def await_restarts(self, count, name="demo"):
-        wait_for(lambda: self.restarts(name) >= count, f"restart {count}")
-
     def report(self, pods, phase, code=None, restarts=0, name="demo"):
         for pod in pods:
             status = pod_status(phase, code, restarts)
             self.api.patch(f"{self.core}/pods/{name}-{pod}/status", {"status": status})
+
+    def scale(self, workers, name="demo"):
+        self.api.patch(f"{self.jobs}/{name}", {"spec": {"replicaSpecs": {"Worker": {"replicas": workers}}}})
+
+    def remove(self, pod, name="demo"):
+        self.api.delete(f"{self.core}/pods/{name}-{pod}")
+
+    def close(self):
+        """So that the next test's operator has nothing else to do. No garbage collector runs."""
+        self.api.delete(self.jobs)

@@ -18,6 +18,24 @@ USER_AGENT = "npukube-operator"
 CRDS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
 CRD_FILE = CHECKOUT / "deploy/helm/npukube/crds/ascendjobs.yaml"
 
+JOB_RULES = {
+    "ascendjobs.mindxdl.gitee.com": "get list watch patch delete",
+    "ascendjobs/status.mindxdl.gitee.com": "update",
+    "ascendjobs/finalizers.mindxdl.gitee.com": "update",
+    "pods": "get list watch create delete",
+    "services": "get list watch create delete",
+    "podgroups.scheduling.volcano.sh": "get list watch create patch delete",
+    "queues.scheduling.volcano.sh": "list watch",
+    "events": "create",
+    "leases.coordination.k8s.io": "get create update",
+}
+# With enough for the rank tables' controller, which runs in the same process.
+RULES = JOB_RULES | {
+    "pods": JOB_RULES["pods"] + " patch",
+    "configmaps": "*",
+    **dict.fromkeys(("nodes", "*.apps", "jobs.batch.volcano.sh"), "get list watch"),
+}
+
 
 def install_crd(api, crd=None):
     """Ours by default. Returns once it is served, and may be called again."""
@@ -131,3 +149,25 @@ class Operator:
             self.get("/readyz")
             return True
         return False
+
+
+def kubeconfig_with(cluster, rules):
+    """For a new account. `rules` maps "resource.group" to verbs."""
+    name = f"operator-{uuid.uuid4().hex[:8]}"
+    token = cluster.service_account(name, {})
+    grant(cluster, name, rules)
+    return name, cluster.write_kubeconfig(token, cluster.server)
+
+
+def grant(cluster, account, rules):
+    """Returns once the API server enforces them, which the marker shows."""
+    marker = uuid.uuid4().hex
+    policy = [
+        {"apiGroups": [name.partition(".")[2]], "resources": [name.partition(".")[0]], "verbs": verbs.split()}
+        for name, verbs in (rules | {marker: "get"}).items()
+    ]
+    cluster.api.patch(f"/apis/rbac.authorization.k8s.io/v1/clusterroles/{account}", {"rules": policy})
+    user = f"system:serviceaccount:kube-system:{account}"
+    review = {"spec": {"user": user, "resourceAttributes": {"verb": "get", "resource": marker}}}
+    path = "/apis/authorization.k8s.io/v1/subjectaccessreviews"
+    wait_for(lambda: cluster.api.create(path, review)["status"]["allowed"], "the role to apply")

@@ -38,7 +38,7 @@ class JobController:
         self._recorder = recorder
         self._scheduler_name = scheduler_name
         self._queue = WorkQueue[Key]("ascendjobs", self._reconcile)
-        self._store = store = Store(api, links, watches, self._queue.add)
+        self._store = store = Store(api, links, watches, gang_scheduling, self._queue.add)
         self._volcano: tuple[bool, set[Key]] = (False, set())
         self.queues = [self._queue]
         self.informers: list[Informer[Any]] = [store.services, store.clusterd]

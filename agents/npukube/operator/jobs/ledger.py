@@ -9,7 +9,8 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta
 
-from npukube.kube.objects import Fields, Loose
+from npukube.kube.fields import Fields
+from npukube.kube.objects import Loose
 
 LEDGER = "npukube.io/ledger"
 RESTARTS = "npukube.io/restarts"  # For people, and for `kubectl get`.

@@ -6,7 +6,8 @@ import msgspec
 
 from npukube.domain.devices import is_slice_resource
 from npukube.domain.injection import VISIBLE_DEVICES
-from npukube.kube.objects import Container, Fields, Key, Loose
+from npukube.kube.fields import Fields
+from npukube.kube.objects import Container, Key, Loose
 from npukube.operator.jobs.spec import CONTAINER, InvalidJobError, Job, Role, Slot, npus_of
 from npukube.operator.jobs.variables import Addresses, annotation_field, entry, variables
 from npukube.wire.pod import RANK
@@ -84,7 +85,7 @@ def pod(job: Job, slot: Slot, generation: int, addresses: Addresses, placement: 
     scheduler = _scheduler(job, role, placement)
     is_volcano = bool(placement.group) and scheduler not in (DEFAULT_SCHEDULER, placement.scheduler_name)
     added = variables(job, slot, addresses, is_volcano or scheduler == placement.scheduler_name)
-    if is_volcano and (resource := _only_resource(role)):
+    if is_volcano and job.leader and not job.is_mindie and (resource := _only_resource(role)):
         added[VISIBLE_DEVICES] = annotation_field(resource)
 
     def container(whole: Json, read: Container) -> Json:
@@ -107,7 +108,7 @@ def pod(job: Job, slot: Slot, generation: int, addresses: Addresses, placement: 
         "spec": spec
         | {
             "initContainers": [
-                *map(container, spec.get("initContainers", ()), template.spec.init_containers)
+                *map(container, spec.get("initContainers") or (), template.spec.init_containers)
             ],
             "containers": [*map(container, spec["containers"], template.spec.containers)],
             "restartPolicy": "Never" if role.restart_policy == "ExitCode" else role.restart_policy,

@@ -74,7 +74,7 @@ def plan(job: Job, pods: Mapping[Key, Pod], ledger: Ledger, started: float | Non
         ledger,
         restart=restart,
         lost=lost,
-        delete=tuple(pod for key, pod in staying.items() if key not in kept),
+        delete=tuple(pod for key, pod in pods.items() if key not in kept and _needs_deleting(pod)),
         create=() if is_replacing or pause > 0 else tuple(slots[key] for key in slots if key not in pods),
         is_replacing=is_replacing,
         is_whole=sum(pod.status.phase != "Pending" for pod in kept.values()) == len(slots),
@@ -89,13 +89,18 @@ def leftovers(policy: RunPolicy, status: Status, pods: Iterable[Pod]) -> list[Po
     return [
         pod
         for pod in pods
-        if not pod.is_leaving
+        if _needs_deleting(pod)
         and (
             policy.clean_pod_policy == "All"
             or pod.status.phase == "Pending"
             or (stops_running and not pod.has_ended)
         )
     ]
+
+
+def _needs_deleting(pod: Pod) -> bool:
+    """A deletion that our death cut short leaves the pod marked, and with no node no kubelet finishes it."""
+    return not (pod.is_leaving and pod.spec.node_name)
 
 
 def _members(job: Job, slots: Mapping[Key, Slot], pods: Mapping[Key, Pod], ledger: Ledger) -> dict[Key, Pod]:

@@ -7,7 +7,8 @@ import msgspec
 from msgspec import Meta, field
 
 from npukube.domain.devices import RESOURCE_PREFIX, is_npu_resource
-from npukube.kube.objects import Container, Fields, Key, Loose, Pod
+from npukube.kube.fields import Fields
+from npukube.kube.objects import Container, Key, Loose, Pod
 from npukube.workloads.shapes import template_pod
 
 T = TypeVar("T")
@@ -206,9 +207,8 @@ def _read_role(name: str, raw: object) -> Role:
     except (msgspec.ValidationError, RecursionError) as error:
         raise InvalidJobError(f"{path}.template: {error}") from None
     path += ".template.spec.containers"
-    for container, whole in zip(
-        pod.spec.containers, template.get("spec", {}).get("containers", ()), strict=True
-    ):
+    containers = template.get("spec", {}).get("containers") or ()
+    for container, whole in zip(pod.spec.containers, containers, strict=True):
         for resource, text in container.resources.limits.items():
             if _is_npu(resource) and _number(text, f"{path}: the limit of {resource}") > MOST_CHIPS_PER_POD:
                 raise InvalidJobError(f"{path}: the limit of {resource} is above {MOST_CHIPS_PER_POD}")

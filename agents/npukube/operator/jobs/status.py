@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 import msgspec
 from msgspec.structs import replace
 
-from npukube.kube.objects import Fields, Loose, Pod, timestamp
+from npukube.kube.fields import Fields
+from npukube.kube.objects import Loose, Pod, timestamp
 
 INVALID = "JobValidFailed"
 BACKOFF = "BackoffLimitExceeded"

@@ -33,17 +33,28 @@ class OvertakenError(Exception):
 
 
 class Store:
-    def __init__(self, api: Api, links: Links, watches: JobWatches, changed: Callable[[Key], None]) -> None:
+    def __init__(
+        self,
+        api: Api,
+        links: Links,
+        watches: JobWatches,
+        gang_scheduling: bool,
+        changed: Callable[[Key], None],
+    ) -> None:
         self._api = api
         self.jobs, self.pods = watches.jobs[Kind.ACJOB], watches.pods
+        # `keep` bars a stranger's Service that a direct read finds, and that this watch would never drop.
+        ours = f"{OPERATOR_LABEL}={OPERATOR}"
         self.services = Informer(
-            api, Loose, "services", links.watching("services"), labels=f"{OPERATOR_LABEL}={OPERATOR}"
+            api, Loose, "services", links.watching("services"), labels=ours, keep=_job_key
         )
         self.clusterd = Informer(api, Loose, "services", links.watching("ClusterD's Services"), only=CLUSTERD)
+        # With gang scheduling off these two never run, and must not keep the operator from being ready.
+        watching = (links if gang_scheduling else Links()).watching
         self.groups = Informer(
-            api, Loose, "podgroups", links.watching("podgroups"), keep=_job_key, may_be_absent=True
+            api, Loose, "podgroups", watching("podgroups"), keep=_job_key, may_be_absent=True
         )
-        self.queues = Informer(api, Object, "queues", links.watching("queues"), may_be_absent=True)
+        self.queues = Informer(api, Object, "queues", watching("queues"), may_be_absent=True)
         # By the job's name, so they may be left from an earlier job.
         self.pods_of = Index(self.pods, _job_key, changed)
         self.services_of = Index(self.services, _job_key, changed)

@@ -1,0 +1,1 @@
+"""The operator: AscendJobs and rank tables."""
