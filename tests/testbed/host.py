@@ -32,6 +32,13 @@ class Host:
             nsenter = subprocess.Popen(argv, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
         return Process(nsenter, Path(log.name))
 
+    def http_get(self, port: int, path: str) -> tuple[int, str] | None:
+        """Status and body from a server on its loopback, or None if nothing answers."""
+        request = f"printf 'GET {path} HTTP/1.0\\r\\n\\r\\n'"
+        script = f"exec 3<>/dev/tcp/127.0.0.1/{port} && {request} >&3 && cat <&3"
+        head, _, body = self.run("bash", "-c", script, check=False).stdout.partition("\n\n")
+        return (int(head.split()[1]), body) if head else None
+
     def _argv(self, command, env):
         variables = [f"{name}={value}" for name, value in (env or {}).items()]
         return [self.directory / "exec", *variables, *map(str, command)]

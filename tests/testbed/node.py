@@ -25,13 +25,6 @@ class Node(Host):
         """A new directory that has the same path on the node and on this machine."""
         return Path(tempfile.mkdtemp(dir=self.directory))
 
-    def http_get(self, port: int, path: str) -> tuple[int, str] | None:
-        """Status and body from a server on the node's loopback, or None if nothing answers."""
-        request = f"printf 'GET {path} HTTP/1.0\\r\\n\\r\\n'"
-        script = f"exec 3<>/dev/tcp/127.0.0.1/{port} && {request} >&3 && cat <&3"
-        head, _, body = self.run("bash", "-c", script, check=False).stdout.partition("\n\n")
-        return (int(head.split()[1]), body) if head else None
-
     @contextmanager
     def kubelet_configured(self, **fields):
         """Run the kubelet with these KubeletConfiguration fields, restarting it on entry and on exit."""

@@ -133,7 +133,9 @@ def start_daemon(flags: Flags, arguments: list[str]) -> tuple[argparse.Namespace
     configure_logs(LogSettings(options.log_level, as_json, log_file, options.log_backups))
     if not options.enable_healthz:
         return options, None
-    return options, ProbeSocket(_listen(flags, *options.healthz_address), _tls(flags, options))
+    return options, ProbeSocket(
+        listen(flags, "healthz-address", *options.healthz_address), _tls(flags, options)
+    )
 
 
 def node_name(flags: Flags) -> str:
@@ -170,13 +172,13 @@ def address(text: str) -> tuple[str, int]:
     return host.strip("[]"), between(0, 65535)(port)
 
 
-def _listen(flags: Flags, host: str, port: int) -> socket.socket:
+def listen(flags: Flags, flag: str, host: str, port: int) -> socket.socket:
     both = not host and socket.has_dualstack_ipv6()
     family = socket.AF_INET6 if both or ":" in host else socket.AF_INET
     try:
         return socket.create_server((host, port), family=family, dualstack_ipv6=both)
     except OSError as error:
-        flags.error(f"--healthz-address: cannot listen on {host}:{port}: {error.strerror}")
+        flags.error(f"--{flag}: cannot listen on {host}:{port}: {error.strerror}")
 
 
 def _tls(flags: Flags, options: argparse.Namespace) -> ssl.SSLContext | None:

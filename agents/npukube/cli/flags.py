@@ -32,6 +32,10 @@ def between(low: N, high: N) -> Callable[[str], N]:
     return parse
 
 
+def names(text: str) -> frozenset[str]:
+    return frozenset(text.replace(",", " ").split())
+
+
 def host_path(text: str) -> str:
     if not is_host_path(text):
         raise argparse.ArgumentTypeError(f"{text!r} is not an absolute path below /")

@@ -9,6 +9,7 @@ COMMANDS = {
     "noded": ("noded", "report this node's hardware, storage and host faults"),
     "clusterd": ("clusterd", "gather the nodes' reports into the cluster-info ConfigMaps"),
     "operator": ("operator", "run AscendJobs, and write every job's hccl.json"),
+    "scheduler": ("scheduler", "choose nodes and chips for Volcano and kube-scheduler"),
     "cdi": ("cdi", "write the CDI spec, on a host without the device plugin"),
     "inspect": ("inspect", "print what a container would be given"),
     "ranktable": ("ranktable", "write an hccl.json for chips of this host"),

@@ -21,7 +21,7 @@ from npukube.cli.daemons import (
     start_daemon,
     wait_for_npus,
 )
-from npukube.cli.flags import Flags, between
+from npukube.cli.flags import Flags, between, names
 from npukube.daemon.links import Links
 from npukube.daemon.tasks import termination, together
 from npukube.driver.ipmi import IpmiDevice, IpmiError, KernelDevice
@@ -67,7 +67,7 @@ def noded_flags() -> Flags:
         help="a filesystem is full from here on (%(default)s)",
     )  # fmt: skip
     flags.flag(
-        "data-nics", type=_names, default="", metavar="LIST",
+        "data-nics", type=names, default="", metavar="LIST",
         help="the ports that must have a link; default: the physical ports that are in use",
     )  # fmt: skip
     add_fault_config_flag(flags, "NodeDConfiguration.json")
@@ -86,15 +86,11 @@ def noded_flags() -> Flags:
     return flags
 
 
-def _names(text: str) -> frozenset[str]:
-    return frozenset(text.replace(",", " ").split())
-
-
 def _checks(text: str) -> frozenset[str]:
-    names = _names(text.lower())
-    if not names or not names.issubset(CHECKS):
+    checks = names(text.lower())
+    if not checks or not checks.issubset(CHECKS):
         raise argparse.ArgumentTypeError(f"{text!r} is not a list of some of {', '.join(CHECKS)}")
-    return names
+    return checks
 
 
 def _host_and_port(text: str) -> str:

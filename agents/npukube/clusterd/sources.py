@@ -1,13 +1,12 @@
 """Everything that ClusterD watches."""
 
-from collections.abc import Mapping
 from typing import Any
 
 from npukube.clusterd import storage
 from npukube.daemon.cell import until
 from npukube.daemon.links import Links
 from npukube.kube.api import Api
-from npukube.kube.informer import Informer
+from npukube.kube.informer import Informer, selector
 from npukube.kube.leases import Lease
 from npukube.kube.objects import ConfigMap, Key, Object
 from npukube.wire import clusterinfo, deviceinfo, nodeinfo
@@ -18,7 +17,7 @@ class Sources:
         self.nodes = Informer(api, Object, "nodes", links.watching("nodes"))
         self.device_reports = Informer(
             api, ConfigMap, "configmaps", links.watching("device reports"),
-            namespace=deviceinfo.NAMESPACE, labels=_selector(deviceinfo.LABELS),
+            namespace=deviceinfo.NAMESPACE, labels=selector(deviceinfo.LABELS),
             keep=lambda found: found.metadata.name.startswith(deviceinfo.PREFIX),
         )  # fmt: skip
         # Not by label: an output that has lost its label must still be seen, to be repaired.
@@ -28,7 +27,7 @@ class Sources:
         )  # fmt: skip
         self.heartbeats = Informer(
             api, Lease, "leases", links.watching("heartbeats"),
-            namespace=nodeinfo.NAMESPACE, labels=_selector(nodeinfo.HEARTBEAT_LABELS),
+            namespace=nodeinfo.NAMESPACE, labels=selector(nodeinfo.HEARTBEAT_LABELS),
             keep=lambda found: found.metadata.name.startswith(nodeinfo.HEARTBEAT_PREFIX),
         )  # fmt: skip
         self.all: tuple[Informer[Any], ...] = (
@@ -58,10 +57,6 @@ def node_of(name: str) -> str:
     """The node that a ConfigMap or a Lease of that name is about. Empty if none."""
     prefixes = deviceinfo.PREFIX, nodeinfo.PREFIX, nodeinfo.HEARTBEAT_PREFIX, storage.PREFIX
     return next((name.removeprefix(prefix) for prefix in prefixes if name.startswith(prefix)), "")
-
-
-def _selector(labels: Mapping[str, str]) -> str:
-    return ",".join(f"{name}={value}" for name, value in labels.items())
 
 
 def _concerns_us(found: ConfigMap) -> bool:

@@ -10,7 +10,7 @@ from npukube.deviceplugin.snapshot import Snapshot
 from npukube.domain.devices import is_slice_resource
 from npukube.domain.ids import PhysicalId
 from npukube.domain.injection import VISIBLE_DEVICES
-from npukube.domain.placement import PlacementError, closest, place
+from npukube.domain.placement import PlacementError, best_slice, closest, place
 from npukube.wire.devicelist import join_ids
 from npukube.workloads.demands import annotated_ids, total_demand, visible_devices_annotation
 
@@ -159,12 +159,10 @@ def _pick(snapshot: Snapshot, offer: Offer, pool: Set[str], strict: bool) -> fro
 
 
 def _pick_slice(snapshot: Snapshot, pool: Set[str]) -> frozenset[str]:
-    """From the busiest chip, so that others stay free to be split anew."""
     if not pool:
         raise RefusalError("no slice is free")
-    busy = Counter(device.chip for name, device in snapshot.devices.items() if name in snapshot.holders)
-    devices = (snapshot.devices[name] for name in pool)
-    return frozenset({min(devices, key=lambda device: (-busy[device.chip], device.number)).id})
+    busy = (device for name, device in snapshot.devices.items() if name in snapshot.holders)
+    return frozenset({best_slice((snapshot.devices[name] for name in pool), busy).id})
 
 
 def _obstacle(snapshot: Snapshot, device: str, claim: Claim | None) -> str | None:

@@ -15,7 +15,7 @@ from npukube.kube.objects import Node, Pod
 from npukube.kube.paths import object_path
 from npukube.wire import pod as wire
 from npukube.wire.devicelist import join_ids
-from npukube.wire.node import only_duo_cards
+from npukube.wire.node import base_info, only_duo_cards, super_pod_place
 from npukube.workloads.demands import annotated_ids, total_demand
 
 RETRY_REFUSED = 30
@@ -40,6 +40,8 @@ def annotation_changes(snapshot: Snapshot, holding: Holding, pod: Pod, host_ip: 
     # The vendor's scheduler reads these as whole chips, so slices stay out of them.
     if chips := _whole(holding.real):
         lists = {wire.REAL_DEVICES: chips, wire.BOOKED_DEVICES: _whole(holding.booked)}
+    if slices := holding.real - chips:
+        lists[wire.SLICES] = slices
     for resource in resources:
         if annotated_ids(pod, resource):
             lists[resource] = frozenset(device for device in holding.real if resource_of(device) == resource)
@@ -51,11 +53,11 @@ def annotation_changes(snapshot: Snapshot, holding: Holding, pod: Pod, host_ip: 
     has_ranks = snapshot.spec.family.has_roce_port or only_duo_cards(snapshot.specs)
     if has_ranks and holding.real <= snapshot.devices.keys():
         devices = wire.rank_devices(
-            {snapshot.devices[name]: snapshot.chip_of(name).spec for name in holding.real}
+            {snapshot.devices[name]: base_info(snapshot.chip_of(name).spec) for name in holding.real}
         )
         if not wire.configuration_agrees(present.get(wire.CONFIGURATION, ""), devices):
             changes[wire.CONFIGURATION] = wire.configuration(
-                pod.metadata.name, pod.metadata.uid, host_ip, snapshot.spec, devices
+                pod.metadata.name, pod.metadata.uid, host_ip, super_pod_place(snapshot.spec), devices
             )
     return changes
 

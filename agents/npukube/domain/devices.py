@@ -1,6 +1,7 @@
 """The things that a pod can be given, and their names in Kubernetes."""
 
 import re
+from functools import lru_cache
 from typing import NamedTuple
 
 from npukube.domain.ids import PhysicalId, VnpuId
@@ -46,6 +47,7 @@ class Device(NamedTuple):
         return self.chip if self.vnpu is None else self.vnpu
 
 
+@lru_cache(4096)  # Every node of a cluster has the same few ids.
 def parse_device(device_id: str) -> Device | None:
     if not (match := _ID.fullmatch(device_id)):
         return None

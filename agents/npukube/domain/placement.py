@@ -6,7 +6,8 @@ from enum import Enum
 from typing import NamedTuple
 
 from npukube.domain.chips import ChipIds, ChipSpec
-from npukube.domain.families import ASCEND_910A, ASCEND_A2, ASCEND_A3
+from npukube.domain.devices import Device
+from npukube.domain.families import ASCEND_910A, ASCEND_A2, ASCEND_A3, Family
 from npukube.domain.ids import PhysicalId
 
 Chips = Set[PhysicalId]
@@ -35,13 +36,18 @@ _BOX16_BOARDS = range(0x50, 0x54)
 
 
 def topology_of(spec: ChipSpec, chips: Iterable[ChipIds]) -> Topology:
-    if spec.family == ASCEND_910A:
-        return Topology({chip.physical: chip.physical // 4 for chip in chips}, 4, Rule.ONE_RING)
-    if spec.family == ASCEND_A2:
-        rule = Rule.ONE_RING_OR_HALVES if spec.board_id in _BOX16_BOARDS else Rule.ANY
-        return Topology({chip.physical: chip.physical // 8 for chip in chips}, 8, rule)
     cards = {chip.physical: chip.address.card for chip in chips}
-    if spec.family == ASCEND_A3:
+    return topology_for(spec.family, cards, is_box16=spec.board_id in _BOX16_BOARDS)
+
+
+def topology_for(family: Family, cards: Mapping[PhysicalId, int], is_box16: bool) -> Topology:
+    if family == ASCEND_910A:
+        return Topology({chip: chip // 4 for chip in cards}, 4, Rule.ONE_RING)
+    if family == ASCEND_A2:
+        return Topology(
+            {chip: chip // 8 for chip in cards}, 8, Rule.ONE_RING_OR_HALVES if is_box16 else Rule.ANY
+        )
+    if family == ASCEND_A3:
         return Topology(cards, 2, Rule.WHOLE_MODULES)
     return Topology(cards, max(Counter(cards.values()).values()), Rule.ANY)
 
@@ -75,6 +81,19 @@ def closest(topology: Topology, free: Chips, count: int, required: Chips = froze
         groups.remove(group)
         chosen.update(group[:missing])
     return chosen
+
+
+def waste(topology: Topology, free: Chips, chosen: Chips) -> tuple[int, ...]:
+    """What that choice does to the groups that it takes from, for comparing nodes: lower is better."""
+    taken = Counter(topology.group_of[chip] for chip in chosen)
+    groups = {topology.group_of[group[0]]: group for group in _by_group(topology, free)}
+    return max(_cost(topology, groups[group], count, taken.keys()) for group, count in taken.items())
+
+
+def best_slice(free: Iterable[Device], busy: Iterable[Device]) -> Device:
+    """From the busiest chip, so that others stay free to be split anew."""
+    load = Counter(device.chip for device in busy)
+    return min(free, key=lambda device: (-load[device.chip], device.number))
 
 
 def _cost(topology: Topology, group: list[PhysicalId], missing: int, started: Set[int]) -> tuple[int, ...]:

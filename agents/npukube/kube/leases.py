@@ -5,7 +5,8 @@ from datetime import UTC, datetime
 from http import HTTPStatus
 
 from npukube.kube.api import Api, ApiError
-from npukube.kube.objects import Fields, Key, Object
+from npukube.kube.fields import Fields
+from npukube.kube.objects import Key, Object
 from npukube.kube.paths import collection_path, object_path
 
 

@@ -5,9 +5,11 @@ from datetime import datetime
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from msgspec import Struct, field
+from msgspec import field
 
 from npukube.domain.devices import is_npu_resource
+from npukube.kube.constraints import Affinity, Taint, Toleration
+from npukube.kube.fields import Fields
 
 
 def timestamp(seconds: float) -> str:
@@ -25,10 +27,6 @@ class Key(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.namespace}/{self.name}"
-
-
-class Fields(Struct, rename="camel", omit_defaults=True, frozen=True):
-    pass
 
 
 class Owner(Fields, frozen=True):
@@ -118,6 +116,9 @@ class Volume(Named, frozen=True):
 class PodSpec(Fields, frozen=True):
     node_name: str = ""
     node_selector: dict[str, str] = {}
+    affinity: Affinity | None = None
+    tolerations: tuple[Toleration, ...] = ()
+    priority: int = 0
     scheduler_name: str = ""
     scheduling_gates: tuple[Named, ...] = ()
     volumes: tuple[Volume, ...] = ()
@@ -162,6 +163,11 @@ class Pod(Object, frozen=True, dict=True):
         return self.status.phase in ("Succeeded", "Failed")
 
     @property
+    def constraints(self) -> tuple[object, ...]:
+        """Pods that agree in these may go to the same nodes."""
+        return self.spec.node_selector, self.spec.affinity, self.spec.tolerations
+
+    @property
     def is_leaving(self) -> bool:
         return self.metadata.deletion_timestamp is not None
 
@@ -193,7 +199,13 @@ class NodeStatus(Fields, frozen=True):
     addresses: tuple[NodeAddress, ...] = ()
 
 
+class NodeSpec(Fields, frozen=True):
+    unschedulable: bool = False
+    taints: tuple[Taint, ...] = ()
+
+
 class Node(Object, frozen=True):
+    spec: NodeSpec = NodeSpec()
     status: NodeStatus = NodeStatus()
 
     @property

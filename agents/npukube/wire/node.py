@@ -3,12 +3,17 @@
 import re
 from collections.abc import Collection, Mapping
 
+import msgspec
+
 from npukube.domain.chips import ChipSpec
+from npukube.domain.devices import Device, parse_device
 from npukube.domain.families import ASCEND_310B, ASCEND_A2, ASCEND_A3, Family, UnknownChipError, classify
 from npukube.wire import gojson
 
 # Administrators set this one by hand too, and theirs is kept.
 SERVER_TYPE_LABEL = "servertype"
+BASE_INFOS = "baseDeviceInfos"
+DUO_LABEL, DUO = "infer-card-type", "card-300i-duo"
 CHIP_NAME_LABEL = "node.kubernetes.io/npu.chip.name"
 # An administrator names a vNPU layout in the first, and we answer in the other two.
 LAYOUT_LABEL = "npukube.io/vnpu-layout"
@@ -26,8 +31,21 @@ def super_pod_place(spec: ChipSpec) -> tuple[int, int]:
     return (place.super_pod_id, place.server_index) if place else (_NOT_REPORTED, _NOT_REPORTED)
 
 
-def super_device_id(spec: ChipSpec | None) -> int:
-    return spec.super_pod.super_device_id if spec and spec.super_pod else 0
+class BaseInfo(msgspec.Struct, frozen=True):
+    ip: str = msgspec.field(name="IP")
+    super_device_id: int = msgspec.field(default=0, name="SuperDeviceID")
+
+
+def base_info(spec: ChipSpec | None) -> BaseInfo:
+    return BaseInfo(
+        (spec and spec.ip) or "", spec.super_pod.super_device_id if spec and spec.super_pod else 0
+    )
+
+
+def read_base_infos(annotations: Mapping[str, str]) -> dict[Device, BaseInfo]:
+    """Every device of the node, healthy or not."""
+    found = gojson.decode(annotations.get(BASE_INFOS, ""), dict[str, BaseInfo]) or {}
+    return {device: base for name, base in found.items() if (device := parse_device(name))}
 
 
 def only_duo_cards(specs: Collection[ChipSpec]) -> bool:
@@ -47,7 +65,7 @@ def labels_for(specs: Collection[ChipSpec], driver_version: str) -> dict[str, st
     if family == ASCEND_A2 and spec.board_id in _A2_CARD_BOARDS:
         labels["accelerator-type"] = "card-910b-infer"
     if only_duo_cards(specs):
-        labels["infer-card-type"] = "card-300i-duo"
+        labels[DUO_LABEL] = DUO
     if family == ASCEND_A3:
         labels["huawei.com/topotree.superpodid"] = str(super_pod_place(spec)[0])
     # One bad value, a negative id included, would make the API server refuse them all.
@@ -66,13 +84,10 @@ def family_of_node(labels: Mapping[str, str], annotations: Mapping[str, str]) ->
 
 def annotations_for(node_spec: ChipSpec, devices: Mapping[str, ChipSpec | None]) -> dict[str, str]:
     """Every device needs an entry, even an unreadable one: the vendor's scheduler looks it up unchecked."""
-    base = {
-        device: {"IP": (spec and spec.ip) or "", "SuperDeviceID": super_device_id(spec)}
-        for device, spec in sorted(devices.items())
-    }
+    base = {device: msgspec.to_builtins(base_info(spec)) for device, spec in sorted(devices.items())}
     super_pod_id, server_index = super_pod_place(node_spec)
     return {
-        "baseDeviceInfos": gojson.encode(base),
+        BASE_INFOS: gojson.encode(base),
         "superPodID": str(super_pod_id),
         "serverIndex": str(server_index),
         "serverType": "A3" if node_spec.family == ASCEND_A3 else "",

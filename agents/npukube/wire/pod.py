@@ -5,10 +5,9 @@ from collections.abc import Mapping
 
 import msgspec
 
-from npukube.domain.chips import ChipSpec
 from npukube.domain.devices import Device
 from npukube.wire import gojson
-from npukube.wire.node import super_device_id, super_pod_place
+from npukube.wire.node import BaseInfo
 
 # The scheduler's choice stands under the resource's own name.
 REAL_DEVICES = "huawei.com/AscendReal"
@@ -18,6 +17,9 @@ PREDICATE_TIME = "predicate-time"
 RANK = "hccl/rankIndex"
 BLOCK = "super-pod-rank"
 SUPER_POD = "super-pod-id"
+DISTRIBUTED = "distributed-job"
+# The slices that a pod holds. The vendor's scheduler would take them for whole chips in its own annotations.
+SLICES = "npukube.io/vnpus"
 # Tells the vendor's plugin, should it take the node back, that this pod waits for nothing.
 ALREADY_SERVED = str(2**64 - 1)
 
@@ -50,17 +52,19 @@ def read_configuration(text: str) -> Configuration | None:
     return found if is_usable else None
 
 
-def rank_devices(devices: Mapping[Device, ChipSpec | None]) -> list[RankDevice]:
+def rank_devices(devices: Mapping[Device, BaseInfo]) -> list[RankDevice]:
     return [
-        RankDevice(str(device.chip), (spec and spec.ip) or _NO_ADDRESS, str(super_device_id(spec)))
+        RankDevice(str(device.chip), base.ip or _NO_ADDRESS, str(base.super_device_id))
         if device.vnpu is None
         else RankDevice(str(device.chip), _SLICE_ADDRESS)
-        for device, spec in sorted(devices.items(), key=lambda item: item[0].number)
+        for device, base in sorted(devices.items(), key=lambda item: item[0].number)
     ]
 
 
-def configuration(pod_name: str, uid: str, host_ip: str, spec: ChipSpec, devices: list[RankDevice]) -> str:
-    super_pod_id, server_index = super_pod_place(spec)
+def configuration(
+    pod_name: str, uid: str, host_ip: str, place: tuple[int, int], devices: list[RankDevice]
+) -> str:
+    super_pod_id, server_index = place
     return gojson.encode(
         {
             "pod_name": pod_name,

@@ -7,7 +7,8 @@ import msgspec
 from msgspec.structs import replace
 
 from npukube.domain.devices import RESOURCE_PREFIX
-from npukube.kube.objects import Fields, Key, Loose, Metadata, Pod, PodSpec
+from npukube.kube.fields import Fields
+from npukube.kube.objects import Key, Loose, Metadata, Pod, PodSpec
 from npukube.workloads.demands import total_demand
 from npukube.workloads.jobs import JobRef, Kind
 
@@ -40,6 +41,7 @@ class Shape(NamedTuple):
     job: Loose
     tasks: tuple[Task, ...]  # Those that ask for chips, in the order of their ranks.
     has_ended: bool
+    min_available: int | None = None  # Of the pods that hold chips.
 
     @property
     def size(self) -> int:
@@ -71,6 +73,14 @@ class Shape(NamedTuple):
         return next(
             (each.annotations[key].strip() for each in self._metadata if key in each.annotations), None
         )
+
+    def number(self, key: str) -> int | None:
+        """An annotation that counts something. Raises ShapeError."""
+        if (text := self.annotation(key)) is None:
+            return None
+        if not (number := whole_number(text)):
+            raise ShapeError(f"annotation {key} must be a number above 0, not {text[:40]!r}")
+        return number
 
     def label(self, key: str) -> str | None:
         return next((each.labels[key] for each in self._metadata if key in each.labels), None)
@@ -115,7 +125,17 @@ class _Ordinals(Fields, frozen=True):
     start: int = 0
 
 
+class _Minimum(Fields, frozen=True):
+    min_available: int | None = None
+
+
+class _RunPolicy(Fields, frozen=True):
+    scheduling_policy: _Minimum = _Minimum()
+
+
 class _Spec(_Replicas, frozen=True):
+    min_available: int | None = None
+    run_policy: _RunPolicy = _RunPolicy()
     ordinals: _Ordinals = _Ordinals()
     replica_specs: dict[str, _Replicas] = msgspec.field(default_factory=dict)
     tasks: tuple[_Replicas, ...] = ()
@@ -133,18 +153,26 @@ class _Status(Fields, frozen=True):
 
 
 def shape_of(kind: Kind, job: Loose) -> Shape:
-    tasks = []
+    tasks, chipless = [], 0
     try:
         spec, status = msgspec.convert(_without_nulls(job.spec), _Spec), msgspec.convert(job.status, _Status)
         for stem, each, default in _tasks(kind, job.metadata.name, spec):
             replicas, template = default if each.replicas is None else each.replicas, _as_pod(each.template)
             if replicas > 0 and (chips := chips_wanted(template)):
                 tasks.append(Task(stem, replicas, template, chips, spec.ordinals.start))
+            else:
+                chipless += max(0, replicas)
     except msgspec.ValidationError as error:
         raise ShapeError(str(error)) from error
     states = (status.state.phase, *(each.type for each in status.conditions if each.status == "True"))
     has_ended = kind.runs_to_an_end and any(state in _ENDS for state in states)
-    return Shape(JobRef(kind, job.key), job, tuple(tasks), has_ended)
+    minimum = spec.min_available or spec.run_policy.scheduling_policy.min_available
+    return Shape(JobRef(kind, job.key), job, tuple(tasks), has_ended, minimum and max(1, minimum - chipless))
+
+
+def whole_number(text: str) -> int | None:
+    text = text.strip()
+    return int(text) if text.isascii() and text.isdecimal() and len(text) < 10 else None
 
 
 def template_pod(template: Mapping[str, Any]) -> tuple[dict[str, Any], Pod]:

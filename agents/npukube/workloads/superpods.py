@@ -1,6 +1,6 @@
 """What a job says about super pods."""
 
-from npukube.workloads.shapes import Shape, ShapeError
+from npukube.workloads.shapes import Shape
 
 POLICY = "huawei.com/schedule_policy"
 BLOCK_SIZE = "sp-block"
@@ -24,11 +24,7 @@ def is_soft(shape: Shape) -> bool:
 
 def block_chips(shape: Shape) -> int:
     """The chips of one logical super pod."""
-    if (text := shape.annotation(BLOCK_SIZE)) is None:
-        return shape.chips
-    if not (text.isascii() and text.isdecimal() and len(text) < 10 and int(text)):
-        raise ShapeError(f"annotation {BLOCK_SIZE} must be a number of chips, not {text[:40]!r}")
-    return int(text)
+    return shape.number(BLOCK_SIZE) or shape.chips
 
 
 def pods_per_block(shape: Shape) -> int:

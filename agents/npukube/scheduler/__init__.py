@@ -1,0 +1,1 @@
+"""The scheduler: chooses nodes and chips on behalf of stock Volcano and kube-scheduler."""

@@ -1,0 +1,44 @@
+"""The writes by which a gang's pods are let go, or taken back."""
+
+import time
+from http import HTTPStatus
+
+from npukube.kube.api import Api, ApiError
+from npukube.kube.informer import Informer
+from npukube.kube.objects import Pod
+from npukube.kube.paths import object_path
+from npukube.scheduler.reminders import RETRY
+from npukube.scheduler.settings import GATE, is_gated
+
+ADMISSION = "npukube.io/admission"
+
+
+class Gates:
+    def __init__(self, api: Api, pods: Informer[Pod]) -> None:
+        self._api = api
+        self._pods = pods
+
+    async def open(self, pod: Pod, admission: str = "") -> None:
+        """A pod that has no gate wakes up all the same, since its annotations change."""
+        annotations = {ADMISSION: admission or None, RETRY: None if is_gated(pod) else str(time.time_ns())}
+        patch: dict[str, object] = {"metadata": {"uid": pod.metadata.uid, "annotations": annotations}}
+        if is_gated(pod):
+            patch["spec"] = {"schedulingGates": [{"name": GATE, "$patch": "delete"}]}
+        if answer := await self._write(pod, "PATCH", patch):
+            self._pods.absorb(answer)
+
+    async def nominate(self, pod: Pod, node: str | None) -> None:
+        """kube-scheduler tries that node before any other, and keeps its CPU and memory for the pod."""
+        patch = {"metadata": {"uid": pod.metadata.uid}, "status": {"nominatedNodeName": node}}
+        await self._write(pod, "PATCH", patch, "/status")
+
+    async def evict(self, pod: Pod) -> None:
+        await self._write(pod, "DELETE", {"preconditions": {"uid": pod.metadata.uid}})
+
+    async def _write(self, pod: Pod, method: str, body: object, subresource: str = "") -> bytes | None:
+        try:
+            return await self._api.request(method, object_path("pods", pod.key) + subresource, body)
+        except ApiError as error:
+            if error.status == HTTPStatus.NOT_FOUND:
+                return None
+            raise
