@@ -21,13 +21,16 @@ COMPONENT = "npukube-operator"
 class Settings(NamedTuple):
     gang_scheduling: bool
     shared_directory: Path
+    scheduler_name: str = ""
 
 
 class Operator:
     def __init__(self, settings: Settings, api: Api, links: Links) -> None:
         watches = JobWatches(api, links)
         self._recorder = Recorder(api, COMPONENT)
-        self._jobs = JobController(api, links, watches, self._recorder, settings.gang_scheduling)
+        self._jobs = JobController(
+            api, links, watches, self._recorder, settings.gang_scheduling, settings.scheduler_name
+        )
         self._tables = TableController(api, links, watches, self._recorder, settings.shared_directory)
         self.informers: list[Informer[Any]] = [
             *watches.informers,
