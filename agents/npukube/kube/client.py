@@ -66,16 +66,15 @@ class Client:
         if method == "PATCH":
             content_type = f"application/{'' if is_custom(path) else 'strategic-'}merge-patch+json"
         try:
-            _, url, headers, *_ = await transport.param_serialize(
+            call = await transport.param_serialize(
                 method,
                 path,
                 query_params=list((query or {}).items()),
                 header_params={"Accept": "application/json", "Content-Type": content_type},
+                body=msgspec.to_builtins(body),
                 auth_settings=["BearerToken"],
             )
-            # The body is plain already, and the package would walk through it again, slowly.
-            plain, timeout = msgspec.to_builtins(body), aiohttp.ClientTimeout(**timeouts)
-            answer = await transport.call_api(method, url, headers, plain, _request_timeout=timeout)
+            answer = await transport.call_api(*call, _request_timeout=aiohttp.ClientTimeout(**timeouts))
             async with answer.response as response:
                 if not response.ok:
                     raise ApiError(f"{method} {path}: {await _explain(response)}", response.status)
