@@ -3,7 +3,13 @@
 import json
 import uuid
 
+import msgspec
+
+from npukube.kube.objects import Loose, Pod
+from npukube.operator.tables.verdicts import judge
 from npukube.workloads.jobs import Kind
+from npukube.workloads.ranking import member_of
+from npukube.workloads.shapes import shape_of
 
 RESOURCE = "huawei.com/Ascend910"
 CONFIGURATION = "ascend.kubectl.kubernetes.io/ascend-910-configuration"
@@ -81,3 +87,15 @@ def ranks_of(table):
         [(int(device["device_id"]), int(device["rank_id"])) for device in server["device"]]
         for server in table["server_list"]
     ]
+
+
+def verdict_on(job, pods):
+    kind = kind_of(job)
+    stored = job | {"metadata": job["metadata"] | {"namespace": "default", "uid": "job"}}
+    shape = shape_of(kind, msgspec.convert(stored, Loose))
+    decoded = (msgspec.convert(pod, Pod) for pod in pods)
+    return shape, judge(shape, {pod.key: pod for pod in decoded if member_of(pod) == shape.ref})
+
+
+def kind_of(job):
+    return next(kind for kind in Kind if kind.title == job["kind"])

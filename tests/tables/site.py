@@ -4,7 +4,7 @@ import json
 
 from npukube.workloads.jobs import Kind
 from tests.operator.rig import lax_crd, make_namespace
-from tests.tables.jobs import RANK, running_pod
+from tests.tables.jobs import RANK, kind_of, running_pod
 from tests.testbed.waiting import wait_for
 
 VCJOB_CRD = lax_crd("batch.volcano.sh", "v1alpha1", "Job")
@@ -23,10 +23,10 @@ class Site:
         self.api.delete(f"{self.core}/pods?gracePeriodSeconds=0")
 
     def submit(self, job):
-        return self.api.create(self._collection(_kind_of(job)), job)
+        return self.api.create(self._collection(kind_of(job)), job)
 
     def path_of(self, job):
-        return f"{self._collection(_kind_of(job))}/{job['metadata']['name']}"
+        return f"{self._collection(kind_of(job))}/{job['metadata']['name']}"
 
     def add_pod(self, job, name, node, chips, **details):
         """As a job controller, a scheduler and a node would leave it. `job` is as the server returned it."""
@@ -96,7 +96,3 @@ def hand_made_pod(namespace, job, name, node, chips, **details):
     pod["metadata"]["namespace"] = namespace
     pod["spec"]["terminationGracePeriodSeconds"] = 0
     return pod
-
-
-def _kind_of(job):
-    return next(kind for kind in Kind if kind.title == job["kind"])

@@ -2,26 +2,14 @@
 
 import json
 
-import msgspec
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from npukube.domain.families import ASCEND_910A, ASCEND_A2
-from npukube.kube.objects import Loose, Pod
-from npukube.operator.tables.verdicts import checked, judge
+from npukube.operator.tables.verdicts import checked
 from npukube.workloads.jobs import Kind
-from npukube.workloads.ranking import member_of
-from npukube.workloads.shapes import shape_of
-from tests.tables.jobs import CONFIGURATION, RANK, acjob, ranks_of, replicated, running_pod, vcjob
-
-
-def verdict_on(job, pods):
-    kind = next(kind for kind in Kind if kind.title == job["kind"])
-    stored = job | {"metadata": job["metadata"] | {"namespace": "default", "uid": "job"}}
-    shape = shape_of(kind, msgspec.convert(stored, Loose))
-    decoded = (msgspec.convert(pod, Pod) for pod in pods)
-    return shape, judge(shape, {pod.key: pod for pod in decoded if member_of(pod) == shape.ref})
+from tests.tables.jobs import CONFIGURATION, RANK, acjob, ranks_of, replicated, running_pod, vcjob, verdict_on
 
 
 def outcome(job, pods, family=None):

@@ -28,7 +28,10 @@ WAIT_SCRIPT = f"""\
 # Usage: sh {MOUNT_PATH}/{WAIT_FILE} COMMAND [ARGUMENT...]
 # Runs the command once {TABLE_FILE} is complete.
 table=$(dirname "$0")/{TABLE_FILE}
-is_complete() {{ grep -qs '"status" *: *"completed"' "$table"; }}
+for program in cat dirname sleep; do
+  command -v $program >/dev/null || {{ echo "{WAIT_FILE} needs $program in the image" >&2; exit 127; }}
+done
+is_complete() {{ case $(cat "$table" 2>/dev/null) in *'"completed"'*) ;; *) false ;; esac; }}
 trap 'exit 143' TERM
 is_complete || echo "Waiting for $table. The job's events say what is missing." >&2
 until is_complete; do sleep 0.1 2>/dev/null || sleep 1; done

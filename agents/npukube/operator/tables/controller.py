@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from functools import partial
 from http import HTTPStatus
 from pathlib import Path
-from typing import NamedTuple
 
 from prometheus_client import Metric
 from prometheus_client.core import GaugeMetricFamily
@@ -23,6 +22,7 @@ from npukube.kube.objects import ConfigMap, Key, Loose, Node, Pod
 from npukube.kube.reads import find
 from npukube.kube.writes import annotate_pod, for_each
 from npukube.operator.tables import mounts
+from npukube.operator.tables.changes import Changes
 from npukube.operator.tables.publish import Edition, Publisher, job_key, next_edition
 from npukube.operator.tables.shared import SharedDirectories, Wanted
 from npukube.operator.tables.verdicts import Verdict, checked, judge, notices
@@ -32,7 +32,6 @@ from npukube.wire.pod import RANK
 from npukube.wire.ranktable import INITIALIZING
 from npukube.workloads.ranking import member_of
 from npukube.workloads.shapes import Shape, ShapeError, shape_of
-from npukube.workloads.tables import inputs_of
 from npukube.workloads.watches import JobWatches
 
 # Pods take a moment to start, and that is no news.
@@ -53,17 +52,6 @@ class _State:
     is_nudged: bool = False
 
 
-class _Seat(NamedTuple):
-    job: Key
-    uid: str
-    rank: str | None
-
-
-def _seat(pod: Pod | None) -> _Seat | None:
-    job = member_of(pod) if pod else None
-    return _Seat(job.key, pod.metadata.uid, pod.metadata.annotations.get(RANK)) if pod and job else None
-
-
 class TableController:
     """Its keys are job names, since jobs of different kinds that share a name compete for one ConfigMap."""
 
@@ -79,9 +67,8 @@ class TableController:
         self._queue = WorkQueue("rank-tables", self._reconcile)
         self._members = Index(watches.pods, member_of, lambda _: None)
         self._states: dict[Key, _State] = {}
-        self._changed: set[Key] = set()
-        self._blockers: dict[Key, Key | None] = {}
-        watches.pods.handlers.append(self._on_pod)
+        self._changes = Changes(self._queue.add)
+        watches.pods.handlers.append(self._changes.on_pod)
         self._maps.handlers.append(self._on_config_map)
         for jobs in watches.jobs.values():
             jobs.handlers.append(self._on_job)
@@ -96,8 +83,8 @@ class TableController:
         try:
             await together(self._shared.queue.run(tuple), self._queue.run(every_job))
         finally:
-            for memory in (self._states, self._changed, self._blockers):
-                memory.clear()
+            self._states.clear()
+            self._changes.clear()
 
     def metrics(self) -> Iterator[Metric]:
         tables = GaugeMetricFamily(
@@ -108,18 +95,6 @@ class TableController:
             tables.add_metric([name], states.count(name))
         yield tables
 
-    def _on_pod(self, before: Pod | None, after: Pod | None) -> None:
-        was, now = _seat(before), _seat(after)
-        if was != now:
-            for seat in filter(None, (was, now)):
-                self._rethink(seat.job)
-        # While one pod holds the table up, what the others do changes nothing. So a job of n pods is gone
-        # through a few times, and not n times.
-        elif now and before and after and self._blockers.get(now.job) in (None, after.key):
-            if inputs_of(before) == inputs_of(after):
-                return
-            self._rethink(now.job)
-
     def _on_job(self, before: Loose | None, after: Loose | None) -> None:
         for job in filter(None, (before, after)):
             self._queue.add(job.key)
@@ -127,12 +102,6 @@ class TableController:
     def _on_config_map(self, before: ConfigMap | None, after: ConfigMap | None) -> None:
         for config_map in filter(None, (before, after)):
             self._queue.add(job_key(config_map))
-
-    def _rethink(self, key: Key) -> None:
-        if key in self._blockers:
-            self._blockers[key] = None
-            self._changed.add(key)
-        self._queue.add(key)
 
     async def _reconcile(self, key: Key) -> float | None:
         shapes = list(self._shapes(key))
@@ -156,20 +125,19 @@ class TableController:
     def _shapes(self, key: Key) -> Iterator[Shape]:
         for kind, jobs in self._watches.jobs.items():
             # An AscendJob that cannot be read says so in its own status.
-            with suppress(ShapeError):
+            with suppress(ShapeError, RecursionError):
                 if (job := jobs.objects.get(key)) and (shape := shape_of(kind, job)).wants_table:
                     yield shape
 
     async def _update(self, key: Key, shape: Shape) -> _State:
         before = self._states.get(key)
-        if before and key not in self._changed and before.shape.is_same_as(shape):
+        if before and self._changes.stands(key) and before.shape.is_same_as(shape):
             return before
         self._states.pop(key, None)
-        self._changed.discard(key)
         if before and before.shape.has_shared_directory and not shape.has_shared_directory:
             self._shared.withdraw(key)
         verdict = judge(shape, self._members[shape.ref])
-        self._blockers[key] = verdict.blocker
+        self._changes.note(key, verdict)
         verdict, table = await self._checked(shape, verdict)
         uids = [pod.metadata.uid for pod in verdict.ranked] if verdict.state == "completed" else []
         last = before.edition.stamp if before else self._publisher.last_stamp(key)
@@ -229,8 +197,7 @@ class TableController:
 
     async def _forget(self, key: Key, withdraw: bool) -> None:
         self._states.pop(key, None)
-        self._blockers.pop(key, None)
-        self._changed.discard(key)
+        self._changes.forget(key)
         self._recorder.stand((_TOPIC, key), ())
         if withdraw:
             self._shared.withdraw(key)
