@@ -30,7 +30,7 @@ COPY deploy/image/daemon /usr/local/libexec/npukube-daemon
 # The driver's libraries open these by absolute path. Links follow the host's, even if the driver comes later.
 RUN mkdir -p /usr/local/Ascend /usr/local/bin \
  && for path in /usr/local/Ascend/driver /etc/ascend_install.info /etc/vnpu.cfg; do ln -s "/host$path" "$path"; done \
- && for name in device-plugin noded; do ln -s ../libexec/npukube-daemon "/usr/local/bin/$name"; done
+ && for name in device-plugin noded clusterd; do ln -s ../libexec/npukube-daemon "/usr/local/bin/$name"; done
 COPY --from=build /opt/npukube /opt/npukube
 # npu-smi stays out of /usr/local/bin, where a plugin without --host-root would take it for the host's.
 ENV PATH=/opt/npukube/bin:$PATH \

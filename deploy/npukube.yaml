@@ -1,5 +1,174 @@
 # Rendered from deploy/helm/npukube by `make manifests`. Needs Kubernetes 1.30 or later.
 ---
+# Source: npukube/crds/ascendjobs.yaml
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: ascendjobs.mindxdl.gitee.com
+spec:
+  group: mindxdl.gitee.com
+  scope: Namespaced
+  names:
+    kind: AscendJob
+    listKind: AscendJobList
+    plural: ascendjobs
+    singular: ascendjob
+    shortNames: [acjob]
+  versions:
+    - name: v1
+      served: true
+      storage: true
+      subresources:
+        status: {}
+      additionalPrinterColumns:
+        - {name: State, type: string, jsonPath: ".status.conditions[-1:].type"}
+        - {name: Reason, type: string, jsonPath: ".status.conditions[-1:].reason"}
+        - {name: Restarts, type: string, jsonPath: '.metadata.annotations.npukube\.io/restarts'}
+        - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
+        - {name: Message, type: string, jsonPath: ".status.conditions[-1:].message", priority: 1}
+      schema:
+        openAPIV3Schema:
+          description: A job on Ascend NPUs. It needs the label `framework`, with pytorch, mindspore or tensorflow.
+          type: object
+          required: [spec]
+          x-kubernetes-validations:
+            - rule: >-
+                self.spec.replicaSpecs.all(role, role == 'Worker' ||
+                (size(self.metadata.name) + size(role) <= 60 && !self.metadata.name.contains('.')))
+              message: metadata.name must have no dot, and the Service's name <job>-<leader type>-0 at most 63 characters
+          properties:
+            apiVersion: {type: string}
+            kind: {type: string}
+            metadata:
+              type: object
+              properties:
+                name: {type: string, maxLength: 63}
+            spec:
+              type: object
+              required: [replicaSpecs]
+              properties:
+                schedulerName:
+                  description: For pods whose template names none. The default is Volcano, where it is installed.
+                  type: string
+                successPolicy:
+                  description: By default every pod must succeed. AllWorkers does not wait for a leader that has no chips.
+                  type: string
+                  enum: ["", AllWorkers]
+                replicaSpecs:
+                  description: Worker, and the framework's leader, which is Master, Scheduler or Chief.
+                  type: object
+                  minProperties: 1
+                  maxProperties: 2
+                  x-kubernetes-validations:
+                    - rule: self.all(role, role in ['Master', 'Scheduler', 'Chief', 'Worker'])
+                      message: the replica types are Master, Scheduler, Chief and Worker
+                    - rule: size(self) < 2 || 'Worker' in self
+                      message: a job has only one of Master, Scheduler and Chief
+                    - rule: self.all(role, role == 'Worker' || !has(self[role].replicas) || self[role].replicas == 1)
+                      message: replicas must be 1 for a Master, Scheduler or Chief
+                  additionalProperties:
+                    type: object
+                    required: [template]
+                    properties:
+                      replicas: {type: integer, format: int32, minimum: 0, maximum: 20000, default: 1}
+                      restartPolicy:
+                        description: Replaces the template's. ExitCode replaces a pod that exits with 128 or more.
+                        type: string
+                        enum: ["", Always, OnFailure, Never, ExitCode]
+                        default: Never
+                      template:
+                        description: A pod template. The API server checks the rest of it when the first pod is created.
+                        type: object
+                        required: [spec]
+                        properties:
+                          metadata:
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                            properties:
+                              labels: {type: object, additionalProperties: {type: string}}
+                              annotations: {type: object, additionalProperties: {type: string}}
+                          spec:
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                            required: [containers]
+                            properties:
+                              containers:
+                                type: array
+                                maxItems: 100
+                                x-kubernetes-validations:
+                                  - rule: self.exists(each, each.name == 'ascend' && has(each.image) && each.image != '')
+                                    message: needs a container named ascend, with an image
+                                items:
+                                  type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  required: [name]
+                                  properties:
+                                    name: {type: string, maxLength: 63}
+                                    image: {type: string}
+                runPolicy:
+                  type: object
+                  properties:
+                    cleanPodPolicy:
+                      description: Which pods are deleted when the job ends. Pending ones always are.
+                      type: string
+                      enum: ["", None, Running, All]
+                    backoffLimit:
+                      description: How many restarts are allowed. The default is the label fault-retry-times, or no limit.
+                      type: integer
+                      format: int32
+                      minimum: 0
+                    activeDeadlineSeconds:
+                      description: The job is stopped so long after status.startTime.
+                      type: integer
+                      format: int64
+                      minimum: 1
+                    ttlSecondsAfterFinished:
+                      description: The job is deleted so long after status.completionTime.
+                      type: integer
+                      format: int32
+                      minimum: 0
+                    schedulingPolicy:
+                      description: For the job's PodGroup. It has no effect without Volcano.
+                      type: object
+                      properties:
+                        minAvailable: {type: integer, format: int32, minimum: 0}
+                        queue: {type: string, maxLength: 253}
+                        priorityClass: {type: string, maxLength: 253}
+                        minResources:
+                          type: object
+                          additionalProperties:
+                            x-kubernetes-int-or-string: true
+                            pattern: '^\+?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$'
+            status:
+              type: object
+              properties:
+                startTime: {type: string, format: date-time}
+                completionTime: {type: string, format: date-time}
+                lastReconcileTime: {type: string, format: date-time}
+                conditions:
+                  description: The last one is the job's state.
+                  type: array
+                  items:
+                    type: object
+                    required: [type, status]
+                    properties:
+                      type: {type: string}
+                      status: {type: string, enum: ["True", "False", Unknown]}
+                      reason: {type: string}
+                      message: {type: string}
+                      lastUpdateTime: {type: string, format: date-time}
+                      lastTransitionTime: {type: string, format: date-time}
+                replicaStatuses:
+                  type: object
+                  additionalProperties:
+                    type: object
+                    properties:
+                      active: {type: integer, format: int32}
+                      succeeded: {type: integer, format: int32}
+                      failed: {type: integer, format: int32}
+                      labelSelector: {type: object, x-kubernetes-preserve-unknown-fields: true}
+
+---
 # Source: npukube/templates/namespace.yaml
 apiVersion: v1
 kind: Namespace
@@ -15,12 +184,31 @@ metadata:
 # Source: npukube/templates/rbac.yaml
 apiVersion: v1
 kind: ServiceAccount
+metadata: {"name":"npukube-clusterd","namespace":"mindx-dl"}
+---
+# Source: npukube/templates/rbac.yaml
+apiVersion: v1
+kind: ServiceAccount
 metadata: {"name":"npukube-device-plugin","namespace":"kube-system"}
 ---
 # Source: npukube/templates/rbac.yaml
 apiVersion: v1
 kind: ServiceAccount
 metadata: {"name":"npukube-noded","namespace":"mindx-dl"}
+---
+# Source: npukube/templates/rbac.yaml
+apiVersion: v1
+kind: ServiceAccount
+metadata: {"name":"npukube-operator","namespace":"mindx-dl"}
+---
+# Source: npukube/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {"name":"npukube-clusterd"}
+rules:
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [list, watch]
 ---
 # Source: npukube/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -57,6 +245,59 @@ rules:
 ---
 # Source: npukube/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {"name":"npukube-operator"}
+rules:
+  - apiGroups: ["mindxdl.gitee.com"]
+    resources: [ascendjobs]
+    verbs: [get, list, watch, patch, delete]
+  - apiGroups: ["mindxdl.gitee.com"]
+    resources: [ascendjobs/finalizers]
+    verbs: [update]
+  - apiGroups: ["mindxdl.gitee.com"]
+    resources: [ascendjobs/status]
+    verbs: [update]
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [get, list, watch, create, update]
+  - apiGroups: ["apps"]
+    resources: [deployments]
+    verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create]
+  - apiGroups: ["batch.volcano.sh"]
+    resources: [jobs]
+    verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [get]
+  - apiGroups: ["scheduling.volcano.sh"]
+    resources: [podgroups]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: ["scheduling.volcano.sh"]
+    resources: [queues]
+    verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [services]
+    verbs: [get, list, watch, create, delete]
+  - apiGroups: ["apps"]
+    resources: [statefulsets]
+    verbs: [list, watch]
+---
+# Source: npukube/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {"name":"npukube-clusterd"}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: npukube-clusterd}
+subjects:
+  - {"kind":"ServiceAccount","name":"npukube-clusterd","namespace":"mindx-dl"}
+---
+# Source: npukube/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata: {"name":"npukube-device-plugin"}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: npukube-device-plugin}
@@ -70,7 +311,58 @@ metadata: {"name":"npukube-noded"}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: npukube-noded}
 subjects:
   - {"kind":"ServiceAccount","name":"npukube-noded","namespace":"mindx-dl"}
+---
+# Source: npukube/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {"name":"npukube-operator"}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: npukube-operator}
+subjects:
+  - {"kind":"ServiceAccount","name":"npukube-operator","namespace":"mindx-dl"}
 
+---
+# Source: npukube/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {"name":"npukube-clusterd-election","namespace":"mindx-dl"}
+rules:
+  - apiGroups: ["coordination.k8s.io"]
+    resources: [leases]
+    verbs: [create]
+  - apiGroups: ["coordination.k8s.io"]
+    resources: [leases]
+    verbs: [get, update]
+    resourceNames: [npukube-clusterd]
+---
+# Source: npukube/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {"name":"npukube-clusterd","namespace":"default"}
+rules:
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create]
+---
+# Source: npukube/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {"name":"npukube-clusterd","namespace":"kube-system"}
+rules:
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [get, list, watch]
+---
+# Source: npukube/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {"name":"npukube-clusterd","namespace":"mindx-dl"}
+rules:
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [get, list, watch, create, update, delete]
+  - apiGroups: ["coordination.k8s.io"]
+    resources: [leases]
+    verbs: [get, list, watch]
 ---
 # Source: npukube/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -108,6 +400,51 @@ rules:
 ---
 # Source: npukube/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {"name":"npukube-operator-election","namespace":"mindx-dl"}
+rules:
+  - apiGroups: ["coordination.k8s.io"]
+    resources: [leases]
+    verbs: [create]
+  - apiGroups: ["coordination.k8s.io"]
+    resources: [leases]
+    verbs: [get, update]
+    resourceNames: [npukube-operator]
+---
+# Source: npukube/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {"name":"npukube-clusterd-election","namespace":"mindx-dl"}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: npukube-clusterd-election}
+subjects:
+  - {"kind":"ServiceAccount","name":"npukube-clusterd","namespace":"mindx-dl"}
+---
+# Source: npukube/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {"name":"npukube-clusterd","namespace":"default"}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: npukube-clusterd}
+subjects:
+  - {"kind":"ServiceAccount","name":"npukube-clusterd","namespace":"mindx-dl"}
+---
+# Source: npukube/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {"name":"npukube-clusterd","namespace":"kube-system"}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: npukube-clusterd}
+subjects:
+  - {"kind":"ServiceAccount","name":"npukube-clusterd","namespace":"mindx-dl"}
+---
+# Source: npukube/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {"name":"npukube-clusterd","namespace":"mindx-dl"}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: npukube-clusterd}
+subjects:
+  - {"kind":"ServiceAccount","name":"npukube-clusterd","namespace":"mindx-dl"}
+---
+# Source: npukube/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata: {"name":"npukube-device-plugin","namespace":"kube-system"}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: npukube-device-plugin}
@@ -129,6 +466,25 @@ metadata: {"name":"npukube-noded","namespace":"default"}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: npukube-noded}
 subjects:
   - {"kind":"ServiceAccount","name":"npukube-noded","namespace":"mindx-dl"}
+---
+# Source: npukube/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {"name":"npukube-operator-election","namespace":"mindx-dl"}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: npukube-operator-election}
+subjects:
+  - {"kind":"ServiceAccount","name":"npukube-operator","namespace":"mindx-dl"}
+---
+# Source: npukube/templates/cluster-daemons.yaml
+apiVersion: v1
+kind: Service
+metadata: {name: clusterd-grpc-svc, namespace: mindx-dl}
+spec:
+  selector:
+    app.kubernetes.io/name: npukube
+    app.kubernetes.io/component: clusterd
+  ports:
+    - {name: grpc, port: 8899}
 ---
 # Source: npukube/templates/device-plugin.yaml
 apiVersion: apps/v1
@@ -284,6 +640,135 @@ spec:
         - {name: host, hostPath: {path: /, type: Directory}}
         - {name: dev, hostPath: {path: /dev, type: Directory}}
         - {name: state, hostPath: {path: /var/lib/npukube/noded, type: DirectoryOrCreate}}
+
+---
+# Source: npukube/templates/cluster-daemons.yaml
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: npukube-clusterd
+  namespace: mindx-dl
+  labels:
+    app.kubernetes.io/name: npukube
+    app.kubernetes.io/component: clusterd
+spec:
+  replicas: 1
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: npukube
+      app.kubernetes.io/component: clusterd
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: npukube
+        app.kubernetes.io/component: clusterd
+    spec:
+      serviceAccountName: npukube-clusterd
+      enableServiceLinks: false
+      priorityClassName: "system-cluster-critical"
+      nodeSelector: {"kubernetes.io/os":"linux"}
+      tolerations: [{"effect":"NoSchedule","key":"node-role.kubernetes.io/control-plane"}]
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels:
+              app.kubernetes.io/name: npukube
+              app.kubernetes.io/component: clusterd
+      containers:
+        - name: clusterd
+          image: "localhost/npukube:0.1.0"
+          imagePullPolicy: IfNotPresent
+          securityContext: {"allowPrivilegeEscalation":false,"capabilities":{"drop":["ALL"]},"readOnlyRootFilesystem":true,"runAsGroup":65532,"runAsNonRoot":true,"runAsUser":65532,"seccompProfile":{"type":"RuntimeDefault"}}
+          terminationMessagePolicy: FallbackToLogsOnError
+          resources: {"limits":{"memory":"1Gi"},"requests":{"cpu":"50m","memory":"128Mi"}}
+          command: [npukube, clusterd]
+          args:
+            - --log-level=info
+            - --healthz-address=11253
+          env:
+            # Its name in the Lease.
+            - name: POD_NAME
+              valueFrom: {fieldRef: {fieldPath: metadata.name}}
+          ports:
+            - {name: http, containerPort: 11253}
+          startupProbe:
+            httpGet: {path: /healthz, port: http}
+            periodSeconds: 1
+            failureThreshold: 120
+          livenessProbe:
+            httpGet: {path: /healthz, port: http}
+            periodSeconds: 15
+            timeoutSeconds: 5
+          readinessProbe:
+            httpGet: {path: "/readyz", port: http}
+            periodSeconds: 5
+            timeoutSeconds: 5
+---
+# Source: npukube/templates/cluster-daemons.yaml
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: npukube-operator
+  namespace: mindx-dl
+  labels:
+    app.kubernetes.io/name: npukube
+    app.kubernetes.io/component: operator
+spec:
+  replicas: 1
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: npukube
+      app.kubernetes.io/component: operator
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: npukube
+        app.kubernetes.io/component: operator
+    spec:
+      serviceAccountName: npukube-operator
+      enableServiceLinks: false
+      priorityClassName: "system-cluster-critical"
+      nodeSelector: {"kubernetes.io/os":"linux"}
+      tolerations: [{"effect":"NoSchedule","key":"node-role.kubernetes.io/control-plane"}]
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels:
+              app.kubernetes.io/name: npukube
+              app.kubernetes.io/component: operator
+      containers:
+        - name: operator
+          image: "localhost/npukube:0.1.0"
+          imagePullPolicy: IfNotPresent
+          securityContext: {"allowPrivilegeEscalation":false,"capabilities":{"drop":["ALL"]},"readOnlyRootFilesystem":true,"runAsGroup":65532,"runAsNonRoot":true,"runAsUser":65532,"seccompProfile":{"type":"RuntimeDefault"}}
+          terminationMessagePolicy: FallbackToLogsOnError
+          resources: {"limits":{"memory":"1Gi"},"requests":{"cpu":"50m","memory":"128Mi"}}
+          command: [npukube, operator]
+          args:
+            - --log-level=info
+            - --healthz-address=11252
+          env:
+            # Its name in the Lease.
+            - name: POD_NAME
+              valueFrom: {fieldRef: {fieldPath: metadata.name}}
+          ports:
+            - {name: http, containerPort: 11252}
+          startupProbe:
+            httpGet: {path: /healthz, port: http}
+            periodSeconds: 1
+            failureThreshold: 120
+          livenessProbe:
+            httpGet: {path: /healthz, port: http}
+            periodSeconds: 15
+            timeoutSeconds: 5
+          readinessProbe:
+            httpGet: {path: "/readyz", port: http}
+            periodSeconds: 5
+            timeoutSeconds: 5
 
 ---
 # Source: npukube/templates/policy.yaml

@@ -2,12 +2,13 @@ from typing import NamedTuple
 
 import pytest
 
-from tests.chart.release import DAEMONS, Release
+from tests.chart.release import DAEMONS, NODE_DAEMONS, Release
 from tests.testbed import image
 from tests.testbed.audit import Request
 from tests.testbed.cluster import Cluster
 
 EXTRA_MOUNT = "/opt/site-tools"
+SHARED_DIRECTORY = "/user/mindx-dl/ranktable"
 FAKE = {
     "fake": {"enabled": True},
     "devicePlugin": {
@@ -24,6 +25,8 @@ FAKE = {
         "faultConfig": {"FaultTypeCode": {"SeparateFaultCodes": ["2C000031"]}},
         "extraArgs": ["--poll-period=0.5", "--checks=bmc"],
     },
+    # The nodes share no storage.
+    "operator": {"sharedDirectory": SHARED_DIRECTORY, "nodeSelector": {"kubernetes.io/hostname": "node1"}},
 }
 _PATHS_OF_A_DRIVER = ("usr/local/Ascend", "usr/local/dcmi", "dev/davinci*", "etc/vnpu.cfg", "etc/ascend*")
 
@@ -50,8 +53,8 @@ def installed(testbed):
             labels,
             [release.node_object(node) for node in nodes],
             [pod for daemon in DAEMONS for pod in release.pods(daemon)],
-            [release.log(daemon, node) for daemon in DAEMONS for node in nodes],
-            release.requests(),
+            [release.log(daemon, node) for daemon in NODE_DAEMONS for node in nodes],
+            release.requests(NODE_DAEMONS),
             [
                 str(path)
                 for node in nodes

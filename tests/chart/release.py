@@ -17,7 +17,7 @@ _ROLLOUT_DEADLINE = 180
 class Daemon(NamedTuple):
     component: str
     namespace: str
-    daemon_set: str
+    workload: str
     port: int
 
     @property
@@ -31,7 +31,11 @@ class Daemon(NamedTuple):
 
 PLUGIN = Daemon("device-plugin", helm.NAMESPACE, "npukube-device-plugin", 11251)
 NODED = Daemon("noded", "mindx-dl", "noded", 11255)
-DAEMONS = (PLUGIN, NODED)
+CLUSTERD = Daemon("clusterd", "mindx-dl", "npukube-clusterd", 11253)
+OPERATOR = Daemon("operator", "mindx-dl", "npukube-operator", 11252)
+NODE_DAEMONS = (PLUGIN, NODED)
+CLUSTER_DAEMONS = (CLUSTERD, OPERATOR)
+DAEMONS = NODE_DAEMONS + CLUSTER_DAEMONS
 
 
 class Release:
@@ -52,10 +56,19 @@ class Release:
         helm.helm("rollback", helm.RELEASE, kubeconfig=self.cluster.kubeconfig)
         self._wait_for_rollout(meanwhile)
 
-    def requests(self) -> list[Request]:
+    def requests(self, daemons=DAEMONS) -> list[Request]:
         """All that the daemons have asked of the API server, without the tests' use of their tokens."""
-        users = {daemon.user for daemon in DAEMONS}
+        users = {daemon.user for daemon in daemons}
         return [each for each in self._audit.requests("npukube") if each.user in users]
+
+    def refused(self, daemons=DAEMONS) -> list[Request]:
+        """By a role or an admission policy."""
+        requests = self.requests(daemons)
+        assert {each.user for each in requests} == {daemon.user for daemon in daemons}
+        return [each for each in requests if each.status in (401, 403, 422)]
+
+    def kubectl(self, *arguments) -> str:
+        return self.nodes[0].run("kubectl", *arguments).stdout
 
     def node_object(self, node: Node) -> dict:
         return self.api.get(f"/api/v1/nodes/{node.name}")
@@ -68,8 +81,11 @@ class Release:
         return self.api.items(f"/api/v1/namespaces/{daemon.namespace}/pods?{selector}")
 
     def pod_name(self, daemon: Daemon, node: Node) -> str:
+        """A cluster daemon's only pod, wherever it runs."""
         (name,) = (
-            pod["metadata"]["name"] for pod in self.pods(daemon) if pod["spec"]["nodeName"] == node.name
+            pod["metadata"]["name"]
+            for pod in self.pods(daemon)
+            if daemon in CLUSTER_DAEMONS or pod["spec"]["nodeName"] == node.name
         )
         return name
 
@@ -113,13 +129,15 @@ class Release:
         try:
             wait_for(is_done, "the rollout", _ROLLOUT_DEADLINE, interval=0.2)
         except TimeoutError as error:
-            error.add_note(self.nodes[0].run("kubectl", "describe", "pods", "--all-namespaces").stdout)
+            error.add_note(self.kubectl("describe", "pods", "--all-namespaces"))
             raise
 
     def _is_rolled_out(self, daemon: Daemon) -> bool:
-        found = self.api.get(f"/apis/apps/v1/namespaces/{daemon.namespace}/daemonsets/{daemon.daemon_set}")
-        status = found["status"]
-        counts = {status.get("updatedNumberScheduled"), status.get("numberAvailable"), len(self.pods(daemon))}
-        return status.get("observedGeneration") == found["metadata"]["generation"] and counts == {
-            len(self.nodes)
-        }
+        if daemon in NODE_DAEMONS:
+            plural, fields = "daemonsets", ("updatedNumberScheduled", "numberAvailable")
+        else:
+            plural, fields = "deployments", ("updatedReplicas", "availableReplicas")
+        found = self.api.get(f"/apis/apps/v1/namespaces/{daemon.namespace}/{plural}/{daemon.workload}")
+        status, wanted = found["status"], found["spec"].get("replicas", len(self.nodes))
+        counts = {*map(status.get, fields), len(self.pods(daemon))}
+        return status.get("observedGeneration") == found["metadata"]["generation"] and counts == {wanted}

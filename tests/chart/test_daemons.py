@@ -14,11 +14,6 @@ from tests.testbed.waiting import assert_becomes, wait_for
 SLICE = "huawei.com/Ascend910-5c.1cpu.16g"
 
 
-def refused(release) -> list:
-    assert release.requests()
-    return [request for request in release.requests() if request.status in (401, 403, 422)]
-
-
 def condition(release, node, kind) -> str | None:
     conditions = release.node_object(node)["status"]["conditions"]
     return next((each["status"] for each in conditions if each["type"] == kind), None)
@@ -64,7 +59,7 @@ def test_faults_are_reported_everywhere_and_reach_the_metrics_that_the_chart_nam
     wait_for(lambda: "RestartNPU" in str(fake.api.get(info)["data"]), "the chip's fault")
     written = wait_for(lambda: fake.api.find(report), "the node's fault")
     assert "UnHealthy" in written["data"]["NodeInfo"]
-    assert [owner["name"] for owner in written["metadata"]["ownerReferences"]] == [NODED.daemon_set]
+    assert [owner["name"] for owner in written["metadata"]["ownerReferences"]] == [NODED.workload]
     assert_becomes(lambda: [condition(fake, node, kind) for kind in ("NPUFault", "NodeFault")], ["True"] * 2)
     wanted = {("ChipFault", node.name), ("ChipFault", pod.name), ("NodeFault", node.name)}
     assert_becomes(lambda: wanted - events(fake), set())
@@ -73,6 +68,12 @@ def test_faults_are_reported_everywhere_and_reach_the_metrics_that_the_chart_nam
     wait_for(
         lambda: "product-serial-number" in fake.node_object(node)["metadata"]["annotations"], "the serial"
     )
+
+    gathered = "/api/v1/namespaces/mindx-dl/configmaps/cluster-info-"
+    wait_for(
+        lambda: "RestartNPU" in str(fake.api.find(f"{gathered}device-0")), "the chip's fault in ClusterD"
+    )
+    wait_for(lambda: "2C000031" in str(fake.api.find(f"{gathered}node-cm")), "the node's fault in ClusterD")
 
     scraped = "".join(fake.http_get(daemon, node, "/metrics") for daemon in DAEMONS)
     named = metrics_named_by_the_chart()
@@ -83,7 +84,7 @@ def test_faults_are_reported_everywhere_and_reach_the_metrics_that_the_chart_nam
     fake.fakedev(node, "alarm", "0x2C000031", "--clear")
     assert_becomes(lambda: fake.api.find(report), None)
     assert_becomes(lambda: condition(fake, node, "NPUFault"), "False")
-    assert refused(fake) == []
+    assert fake.refused() == []
 
 
 def test_a_layout_from_the_values_makes_slices_and_their_device_nodes(fake):
@@ -104,7 +105,7 @@ def test_a_layout_from_the_values_makes_slices_and_their_device_nodes(fake):
     assert_becomes(lambda: fake.allocatable(node), 8)
     choose(None)
     assert_becomes(state, None)
-    assert refused(fake) == []
+    assert fake.refused() == []
 
 
 def test_a_pod_gets_its_jobs_rank_table(fake):
@@ -118,7 +119,7 @@ def test_a_pod_gets_its_jobs_rank_table(fake):
 def test_the_image_has_the_vendors_commands_bytecode_and_no_rich(fake):
     node = fake.nodes[0]
     assert "910B3" in fake.exec(PLUGIN, node, "npu-smi", "info")
-    for command in ("device-plugin", "/usr/local/bin/noded"):
+    for command in ("device-plugin", "/usr/local/bin/noded", "/usr/local/bin/clusterd"):
         usage = fake.exec(PLUGIN, node, "/bin/bash", "-c", "--", f"{command} -logLevel=0 -h")
         assert usage.startswith(f"usage: npukube {command.rpartition('/')[2]} ")
     script = """if True:

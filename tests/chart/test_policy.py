@@ -2,14 +2,14 @@
 
 import pytest
 
-from tests.chart.release import DAEMONS, NODED, PLUGIN
+from tests.chart.release import NODE_DAEMONS, NODED, PLUGIN
 from tests.testbed.api import ApiError
 from tests.testbed.waiting import wait_for
 
 TOKEN = "/var/run/secrets/kubernetes.io/serviceaccount/token"
 ADMITTED, NOT_ITS_OWN = "admitted", "does not belong to node node1"
 STRATEGIC = "application/strategic-merge-patch+json"
-each_daemon = pytest.mark.parametrize("daemon", DAEMONS, ids=lambda daemon: daemon.component)
+each_daemon = pytest.mark.parametrize("daemon", NODE_DAEMONS, ids=lambda daemon: daemon.component)
 
 
 def writer(release, daemon, token=None):

@@ -1,6 +1,8 @@
 """The chart as text."""
 
 import json
+import re
+import subprocess
 import tomllib
 
 import pytest
@@ -10,9 +12,10 @@ from fakedev.profiles import PROFILES
 from npukube.cli.deviceplugin import plugin_flags
 from npukube.cli.noded import noded_flags
 from tests.chart.conftest import FAKE
+from tests.chart.jobs import EXAMPLES
 from tests.testbed import manifests
 from tests.testbed.helm import CHART, HelmError, helm, render
-from tests.testbed.tools import CHECKOUT
+from tests.testbed.tools import CHECKOUT, TOOLS
 
 pytestmark = pytest.mark.usefixtures("testbed")
 
@@ -24,9 +27,14 @@ def objects(values: dict, kind: str | None = None, **options) -> list[dict]:
     return [each for each in found if kind in (None, each["kind"])]
 
 
+def pod_templates(values: dict) -> list[dict]:
+    return [
+        each["spec"]["template"] for each in objects(values) if each["kind"] in ("DaemonSet", "Deployment")
+    ]
+
+
 def pod_specs(values: dict) -> dict[str, dict]:
-    specs = (each["spec"]["template"]["spec"] for each in objects(values, "DaemonSet"))
-    return {spec["containers"][0]["name"]: spec for spec in specs}
+    return {each["spec"]["containers"][0]["name"]: each["spec"] for each in pod_templates(values)}
 
 
 @pytest.mark.parametrize("values", [{}, FAKE | MONITORING | {"hook": {"install": True}}])
@@ -56,6 +64,10 @@ def test_the_chart_has_the_packages_version_and_the_fakes_profiles():
         ({"devicePlugin": {"vnpuLayouts": {"a": [{"chips": 0}]}}}, "templates"),
         ({"fake": {"profile": "h100"}}, "profile"),
         ({"kubeletRoot": "kubelet"}, "kubeletRoot"),
+        ({"operator": {"enabled": "yes"}}, "enabled"),
+        ({"operator": {"sharedDirectory": "relative"}}, "sharedDirectory"),
+        ({"clusterd": {"sharedDirectory": "/tables"}}, "sharedDirectory"),
+        ({"clusterd": {"replicas": 0}}, "replicas"),
         ({"hook": {"install": True}, "devicePlugin": {"enabled": False}}, "hook.install needs"),
     ],
 )
@@ -64,7 +76,10 @@ def test_bad_values_are_refused_by_name(values, named):
         render(values)
 
 
-@pytest.mark.parametrize(("switch", "name"), [("devicePlugin", "device-plugin"), ("noded", "noded")])
+@pytest.mark.parametrize(
+    ("switch", "name"),
+    [("devicePlugin", "device-plugin"), *((name, name) for name in ("noded", "clusterd", "operator"))],
+)
 def test_a_component_that_is_off_leaves_nothing(switch, name):
     assert f"npukube-{name}" in render(MONITORING)
     assert f"npukube-{name}" not in render(MONITORING | {switch: {"enabled": False}})
@@ -93,9 +108,25 @@ def test_the_daemons_take_the_values_as_flags():
     )
 
 
+def test_the_cluster_daemons_are_not_root_and_touch_no_host_unless_there_is_a_shared_directory():
+    specs = pod_specs({})
+    for name in ("clusterd", "operator"):
+        assert specs[name]["containers"][0]["securityContext"]["runAsNonRoot"]
+        assert "volumes" not in specs[name]
+        # A pod that tolerates everything would stay on a dead node.
+        assert all("key" in toleration for toleration in specs[name]["tolerations"])
+
+
+def test_the_examples_name_the_charts_default_image():
+    image = pod_specs({})["operator"]["containers"][0]["image"]
+    for directory in (EXAMPLES, EXAMPLES / "volcano"):
+        text = subprocess.check_output([TOOLS / "bin/kubectl", "kustomize", directory], text=True)
+        assert set(re.findall(r"image: (\S+)", text)) == {image}
+
+
 def test_job_namespaces_replace_reading_every_config_map():
     def readers(values):
-        roles = objects(values | {"noded": {"enabled": False}})
+        roles = objects(values | {name: {"enabled": False} for name in ("noded", "clusterd", "operator")})
         return {
             role["metadata"].get("namespace", "everywhere")
             for role in roles
@@ -111,9 +142,9 @@ def test_monitoring_carries_the_rules_and_the_dashboard_and_selects_the_daemons(
     assert rule["spec"] == yaml.safe_load((CHART / "files/alerts.yaml").read_text())
     (dashboard,) = objects(MONITORING, "ConfigMap")
     assert json.loads(dashboard["data"]["npukube.json"])["panels"]
-    pods = [each["spec"]["template"]["metadata"]["labels"] for each in objects(MONITORING, "DaemonSet")]
-    services = objects(MONITORING, "Service")
-    assert [each["spec"]["selector"] for each in services] == pods
+    pods = [each["metadata"]["labels"] for each in pod_templates(MONITORING)]
+    services = [each for each in objects(MONITORING, "Service") if each["spec"].get("clusterIP") == "None"]
+    assert sorted((each["spec"]["selector"] for each in services), key=str) == sorted(pods, key=str)
     monitors = objects(MONITORING, "ServiceMonitor")
     assert [each["spec"]["selector"]["matchLabels"] for each in monitors] == [
         each["metadata"]["labels"] for each in services

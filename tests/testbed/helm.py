@@ -27,12 +27,12 @@ def helm(*arguments, values: dict | None = None, kubeconfig: Path = Path(os.devn
     return result.stdout
 
 
-def render(values: dict, kubernetes: str = "1.34.0") -> str:
-    return helm("template", RELEASE, CHART, f"--kube-version={kubernetes}", values=values)
+def render(values: dict, *options: str, kubernetes: str = "1.34.0") -> str:
+    return helm("template", RELEASE, CHART, f"--kube-version={kubernetes}", *options, values=values)
 
 
-def deploy(kubeconfig: Path, values: dict, wait: bool = True) -> None:
-    """Installs or upgrades, with the test bed's image."""
+def deploy(kubeconfig: Path, values: dict, *options: str, wait: bool = True, chart: Path = CHART) -> str:
+    """Installs or upgrades, with the test bed's image. Returns what helm says."""
     ours = {"image": {"repository": image.REPOSITORY, "tag": image.TAG, "pullPolicy": "Never"}}
-    options = ("--install", *(WAIT if wait else ()))
-    helm("upgrade", RELEASE, CHART, *options, values=ours | values, kubeconfig=kubeconfig)
+    options += ("--install", *(WAIT if wait else ()))
+    return helm("upgrade", RELEASE, chart, *options, values=ours | values, kubeconfig=kubeconfig)

@@ -12,7 +12,7 @@ VALUES = {
 def manifest(values: dict) -> str:
     return (
         "# Rendered from deploy/helm/npukube by `make manifests`. Needs Kubernetes 1.30 or later.\n"
-        + render(values)
+        + render(values, "--include-crds")
     )
 
 

@@ -4,12 +4,13 @@ image:
   # The chart's appVersion if empty.
   tag: ""
   pullPolicy: IfNotPresent
-  # Names of Secrets. They must be in the release's namespace and, for NodeD, in mindx-dl.
+  # Names of Secrets. They must be in the release's namespace and in mindx-dl.
   pullSecrets: []
 
 # The kubelet's --root-dir.
 kubeletRoot: /var/lib/kubelet
 logLevel: info
+# These four place the node daemons. ClusterD and the operator have their own.
 priorityClassName: system-node-critical
 # None is needed: the daemons idle on nodes without NPUs.
 nodeSelector: {}
@@ -51,6 +52,38 @@ noded:
   resources:
     requests: {cpu: 10m, memory: 96Mi}
     limits: {memory: 256Mi}
+
+clusterd:
+  # true, false or auto. With auto, an install starts it unless the vendor's is there, and an upgrade
+  # leaves it on or off as it was.
+  enabled: auto
+  # One leads and the others stand by.
+  replicas: 1
+  priorityClassName: system-cluster-critical
+  nodeSelector: {}
+  affinity: {}
+  tolerations:
+    - {key: node-role.kubernetes.io/control-plane, effect: NoSchedule}
+  extraArgs: []
+  resources:
+    requests: {cpu: 50m, memory: 128Mi}
+    limits: {memory: 1Gi}
+
+operator:
+  enabled: auto
+  # Shared storage on the operator's node, for jobs with a volume named ranktable. The vendor's is
+  # /user/mindx-dl/ranktable. It is made if it is missing. The operator then runs as root.
+  sharedDirectory: ""
+  replicas: 1
+  priorityClassName: system-cluster-critical
+  nodeSelector: {}
+  affinity: {}
+  tolerations:
+    - {key: node-role.kubernetes.io/control-plane, effect: NoSchedule}
+  extraArgs: []
+  resources:
+    requests: {cpu: 50m, memory: 128Mi}
+    limits: {memory: 1Gi}
 
 hook:
   # Install npukube-runtime on each node before the plugin starts. This edits the container engine's configuration.

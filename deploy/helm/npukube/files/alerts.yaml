@@ -33,3 +33,27 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.job }} on {{ $labels.node }} has a problem with {{ $labels.link }}: see its /readyz"
+      - alert: NPUControllerHasNoLeader
+        expr: max by (job) (npukube_leader) == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: No replica of {{ $labels.job }} holds its Lease
+      - alert: NPUControllerFailing
+        expr: npukube_failing_objects > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.job }} keeps retrying {{ $value }} objects of {{ $labels.queue }}: see its log"
+      - alert: NPURankTableRefused
+        expr: npukube_rank_tables{state="refused"} > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} jobs cannot have a rank table: see their RankTableRefused events"
+      - alert: NPUReporterSilent
+        expr: npukube_clusterd_silent_nodes > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.reporter }} has stopped reporting on {{ $value }} nodes"

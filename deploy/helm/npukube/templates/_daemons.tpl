@@ -1,12 +1,18 @@
-{{/* What the node daemons have in common. `root` is the chart's context. */}}
+{{/* What the daemons have in common. `root` is the chart's context. */}}
 
 {{- define "npukube.selector" -}}
 app.kubernetes.io/name: npukube
 app.kubernetes.io/component: {{ . }}
 {{- end }}
 
-{{/* The enabled daemons. NodeD is mindx-dl/noded, since that DaemonSet owns the node-info ConfigMaps. */}}
+{{/* The enabled daemons. */}}
 {{- define "npukube.daemons" -}}
+{{- include "npukube.nodeDaemons" . }}
+{{ include "npukube.clusterDaemons" . }}
+{{- end }}
+
+{{/* NodeD is mindx-dl/noded, since that DaemonSet owns the node-info ConfigMaps. */}}
+{{- define "npukube.nodeDaemons" -}}
 {{- if .Values.devicePlugin.enabled }}
 device-plugin: {namespace: {{ .Release.Namespace | quote }}}
 {{- end }}
@@ -15,7 +21,7 @@ noded: {namespace: mindx-dl}
 {{- end }}
 {{- end }}
 
-{{/* Takes root and component. Ends inside the pod's spec. */}}
+{{/* Takes root, component and, in place of the top-level values, placement. Ends inside the pod's spec. */}}
 {{- define "npukube.pod" -}}
 metadata:
   labels:
@@ -27,7 +33,7 @@ metadata:
 spec:
   serviceAccountName: npukube-{{ .component }}
   enableServiceLinks: false
-  {{- with .root.Values }}
+  {{- with .placement | default .root.Values }}
   priorityClassName: {{ .priorityClassName | quote }}
   nodeSelector: {{ merge (dict) (.nodeSelector | default dict) (dict "kubernetes.io/os" "linux") | toJson }}
   {{- with .affinity }}
@@ -36,22 +42,22 @@ spec:
   {{- with .tolerations }}
   tolerations: {{ toJson . }}
   {{- end }}
-  {{- with .image.pullSecrets }}
+  {{- end }}
+  {{- with .root.Values.image.pullSecrets }}
   imagePullSecrets:
     {{- range . }}
     - name: {{ quote . }}
     {{- end }}
   {{- end }}
-  {{- end }}
 {{- end }}
 
-{{/* Takes root and resources. Only a privileged container may open devices that it was not granted. */}}
+{{/* Takes root, resources and security. Only a privileged container may open devices that it was not granted. */}}
 {{- define "npukube.container" -}}
 {{- with .root -}}
 image: "{{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}"
 imagePullPolicy: {{ .Values.image.pullPolicy }}
 {{- end }}
-securityContext: {privileged: true, readOnlyRootFilesystem: true, runAsUser: 0}
+securityContext: {{ with .security }}{{ toJson . }}{{ else }}{privileged: true, readOnlyRootFilesystem: true, runAsUser: 0}{{ end }}
 terminationMessagePolicy: FallbackToLogsOnError
 resources: {{ .resources | default dict | toJson }}
 {{- end }}

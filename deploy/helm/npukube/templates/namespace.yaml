@@ -1,7 +1,8 @@
 {{- /* Someone else's is left alone. Ours stays in the release, or a rollback would try to create it again. */}}
 {{- $existing := lookup "v1" "Namespace" "" "mindx-dl" }}
 {{- $isOurs := eq (dig "metadata" "annotations" "meta.helm.sh/release-name" "" $existing) .Release.Name }}
-{{- if and .Values.noded.enabled (ne .Release.Namespace "mindx-dl") (or (not $existing) $isOurs) }}
+{{- $isNeeded := or .Values.noded.enabled (include "npukube.clusterDaemons" . | fromYaml) }}
+{{- if and $isNeeded (ne .Release.Namespace "mindx-dl") (or (not $existing) $isOurs) }}
 apiVersion: v1
 kind: Namespace
 metadata:

@@ -27,7 +27,7 @@ noded:
 {{- end }}
 
 {{- if and .Values.admissionPolicy.enabled (semverCompare ">=1.30.0-0" .Capabilities.KubeVersion.Version) }}
-{{- range $component, $daemon := include "npukube.daemons" . | fromYaml }}
+{{- range $component, $daemon := include "npukube.nodeDaemons" . | fromYaml }}
 {{- $may := get (include "npukube.writes" $ | fromYaml) $component }}
 ---
 apiVersion: admissionregistration.k8s.io/v1

@@ -1,18 +1,31 @@
-{{- /* Takes account, name, rules and, for a Role and not a ClusterRole, namespace. */}}
+{{- define "npukube.apiGroups" }}
+leases: coordination.k8s.io
+daemonsets: apps
+deployments: apps
+statefulsets: apps
+ascendjobs: mindxdl.gitee.com
+jobs: batch.volcano.sh
+podgroups: scheduling.volcano.sh
+queues: scheduling.volcano.sh
+{{- end }}
+
+{{- /* Takes account, name, rules and, for a Role and not a ClusterRole, namespace. "kind=name" is one object. */}}
 {{- define "npukube.grant" }}
 {{- $kind := ternary "ClusterRole" "Role" (empty .namespace) }}
 {{- $metadata := pick . "name" "namespace" | toJson }}
+{{- $groups := include "npukube.apiGroups" . | fromYaml }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: {{ $kind }}
 metadata: {{ $metadata }}
 rules:
-  {{- range $resource, $verbs := .rules }}
-  - apiGroups: [{{ get (dict "leases" "coordination.k8s.io" "daemonsets" "apps") $resource | quote }}]
+  {{- range $target, $verbs := .rules }}
+  {{- $resource := splitList "=" $target | first }}
+  - apiGroups: [{{ splitList "/" $resource | first | get $groups | quote }}]
     resources: [{{ $resource }}]
     verbs: [{{ $verbs }}]
-    {{- if eq $resource "daemonsets" }}
-    resourceNames: [noded]
+    {{- with splitList "=" $target | rest }}
+    resourceNames: [{{ first . }}]
     {{- end }}
   {{- end }}
 ---
@@ -44,10 +57,18 @@ metadata: {{ omit $account "kind" | toJson }}
   {{- else }}
     {{- $_ := set $everywhere "configmaps" $read }}
   {{- end }}
-{{- else }}
-  {{- $reports := dict "configmaps" "get, list, watch, create, update, delete" "leases" "create, patch" "daemonsets" "get" }}
+{{- else if eq $component "noded" }}
+  {{- $reports := dict "configmaps" "get, list, watch, create, update, delete" "leases" "create, patch" "daemonsets=noded" "get" }}
   {{- include "npukube.grant" (merge (dict "namespace" "mindx-dl" "rules" $reports) $grant) }}
   {{- include "npukube.grant" (merge (dict "namespace" "default" "rules" (dict "events" "create")) $grant) }}
+{{- else }}
+  {{- $everywhere = $daemon.everywhere }}
+  {{- /* RBAC cannot limit "create" to a name. */}}
+  {{- $election := dict "leases" "create" (print "leases=" $name) "get, update" }}
+  {{- include "npukube.grant" (dict "account" $account "name" (print $name "-election") "namespace" "mindx-dl" "rules" $election) }}
+  {{- range $namespace, $rules := $daemon.within }}
+    {{- include "npukube.grant" (merge (dict "namespace" $namespace "rules" $rules) $grant) }}
+  {{- end }}
 {{- end }}
 {{- include "npukube.grant" (merge (dict "rules" $everywhere) $grant) }}
 {{- end }}
