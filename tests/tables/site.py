@@ -16,11 +16,14 @@ class Site:
         self.api = api
         self.namespace = make_namespace(api)
         self.core = f"/api/v1/namespaces/{self.namespace}"
+        self._nodes = set()
 
     def clear(self):
         for kind in Kind:
             self.api.delete(self._collection(kind))
         self.api.delete(f"{self.core}/pods?gracePeriodSeconds=0")
+        for node in self._nodes:
+            self.api.delete(f"/api/v1/nodes/{node}")
 
     def submit(self, job):
         return self.api.create(self._collection(kind_of(job)), job)
@@ -31,6 +34,10 @@ class Site:
     def add_pod(self, job, name, node, chips, **details):
         """As a job controller, a scheduler and a node would leave it. `job` is as the server returned it."""
         pod = hand_made_pod(self.namespace, job, name, node, chips, **details)
+        # Kubernetes collects the pods of a node that does not exist. This one has no room for others.
+        if (node_name := pod["spec"]["nodeName"]) not in self._nodes:
+            self.api.create("/api/v1/nodes", {"metadata": {"name": node_name}})
+            self._nodes.add(node_name)
         self.api.create(f"{self.core}/pods", pod)
         self.api.patch(f"{self.core}/pods/{name}/status", {"status": pod["status"]})
 
