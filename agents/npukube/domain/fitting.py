@@ -87,7 +87,7 @@ def _size_refusal(hardware: Hardware, count: int, want: Want) -> str | None:
         return "no Atlas 300I Duo cards, which the label duo asks for"
     if want.needs_whole_node and count != len(layout.group_of):
         return f"{len(layout.group_of)} chips, and each pod of a super-pod job must take them all"
-    if want.needs_one_card and rule is Rule.ANY and not hardware.family.has_roce_port and count > group_size:
+    if want.needs_one_card and not hardware.family.has_roce_port and count > group_size > 1:
         return f"cards of {group_size} chips, and the label npu-310-strategy asks for one card"
     if rule is Rule.ONE_RING and hardware.family == ASCEND_910A and not want.takes_any_size:
         return None if count in (1, 2, 4, 8) else "rings of 4 chips, on which a pod can have 1, 2, 4 or 8"

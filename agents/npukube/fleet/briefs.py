@@ -76,10 +76,13 @@ def _brief(shape: Shape, is_lone: bool = False) -> Brief:
     return Brief(shape, style, shape.size if block_size else minimum, block_size, is_soft(shape))
 
 
+def _starts_one_by_one(shape: Shape) -> bool:
+    """Each pod is made only when the one before is ready."""
+    return shape.ref.kind is Kind.STATEFUL_SET and shape.job.spec.get("podManagementPolicy") != "Parallel"
+
+
 def _minimum(shape: Shape) -> int:
-    spec = shape.job.spec
-    # It makes each pod only when the one before is ready.
-    if shape.ref.kind is Kind.STATEFUL_SET and spec.get("podManagementPolicy") != "Parallel":
+    if _starts_one_by_one(shape):
         return 1
     for key in _MINIMUMS:
         if (number := shape.number(key)) is not None:
@@ -98,6 +101,10 @@ def _block_size(shape: Shape) -> int:
     if chips % min(sizes) or shape.chips % chips:
         counts = f"a multiple of each pod's {min(sizes)} chips, and divide the job's {shape.chips}"
         raise ShapeError(f"annotation {BLOCK_SIZE} is {chips}, but must be {counts}")
+    if shape.size > 1 and _starts_one_by_one(shape):
+        raise ShapeError(
+            "the pods of a super-pod job start together, so podManagementPolicy must be Parallel"
+        )
     return chips // min(sizes) if shape.size > 1 else 0
 
 

@@ -22,6 +22,7 @@ class Hold(NamedTuple):
     until: float
     block: int | None = None
     is_committed: bool = False  # A Binding with these devices may be on its way.
+    rank: int | None = None  # In that Binding.
 
 
 def devices_of(pod: Pod) -> Devices:
@@ -68,6 +69,11 @@ class Site:
             return _UNSETTLED
         return view.status_refusal(want) or Fit((severity(view.status), *found.cost), found.devices)
 
+    def freed_by(self, uids: Iterable[str]) -> Devices:
+        """What the end of these pods would add to the free devices."""
+        claimed = frozenset(device for uid in uids for device in self.claims.get(uid, ()))
+        return claimed - self.view.unhealthy if self.view else frozenset()
+
     def recount(self) -> None:
         self._offers.clear()
         free = self.view.usable.difference(*self.claims.values()) if self.view else frozenset()
@@ -80,13 +86,17 @@ class Site:
 
 
 class Ledger:
-    """`on_room` are told of each node that may take a pod which it would not before."""
+    """`on_room` are told of each node that may take a pod which it would not before.
+
+    `on_expiry` are told of each pod whose hold has run out.
+    """
 
     def __init__(self) -> None:
         self._sites: dict[str, Site] = {}
         self._holds: dict[str, Hold] = {}
         self._bound: dict[str, str] = {}
         self.on_room: list[Callable[[str], None]] = []
+        self.on_expiry: list[Callable[[Key], None]] = []
 
     @property
     def sites(self) -> Mapping[str, Site]:
@@ -107,7 +117,7 @@ class Ledger:
     def set_node(self, name: str, view: NodeView | None) -> None:
         site = self._sites.setdefault(name, Site())
         before, site.view = site.view, view
-        is_same = before and view and before._replace(usable=view.usable) == view
+        is_same = before and view and before.terms == view.terms
         self._settle(name, has_room=bool(view) and not is_same)
 
     def set_pod(self, before: Pod | None, after: Pod | None) -> None:
@@ -121,6 +131,9 @@ class Ledger:
             if hold and hold.node != node:
                 self._unclaim(uid, hold.node)
             site, devices = self._sites.setdefault(node, Site()), devices_of(after)
+            # Until the node has counted the pod, an edit of its annotations must not free its chips.
+            if uid in self._bound and not after.was_admitted:
+                devices = site.claims.get(uid) or devices
             self._bound[uid] = node
             was_stranger = site.strangers.pop(uid, None) is not None
             if not devices and after.npu_resources:
@@ -145,6 +158,12 @@ class Ledger:
         for uid in list(uids):
             if hold := self._holds.pop(uid, None):
                 self._unclaim(uid, hold.node)
+
+    def expire(self, uid: str) -> None:
+        pod = self._holds[uid].pod
+        self.release([uid])
+        for listener in self.on_expiry:
+            listener(pod)
 
     def free_for(self, uid: str, node: str) -> Devices:
         """With what the pod itself holds there."""

@@ -28,10 +28,17 @@ class NodeView(NamedTuple):
     status: str
     super_pod_id: int
     server_index: int
+    unhealthy: Devices = frozenset()  # The end of their pods would not make these usable.
 
     @property
     def name(self) -> str:
         return self.node.metadata.name
+
+    @property
+    def terms(self) -> tuple[object, ...]:
+        """All that decides which pods it takes, but for its free chips. A heartbeat changes none of it."""
+        place = self.node.metadata.labels, self.node.spec, self.super_pod_id
+        return *place, self.hardware, self.network_unhealthy, self.status
 
     def status_refusal(self, want: Want) -> Refusal | None:
         is_bad = severity(self.status) >= severity(PRE_SEPARATE)
@@ -107,6 +114,7 @@ def view_of(node: Node, state: NodeState | None) -> NodeView | None:
         state.status or HEALTHY,
         state.super_pod_id,
         state.server_index,
+        _shared(frozenset(each for each in hardware.devices if each.chip in out)),
     )
 
 

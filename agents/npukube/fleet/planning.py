@@ -32,11 +32,12 @@ def order(view: NodeView, pod: Pod, found: Fit) -> Order:
     return -view.liking(pod), found.cost, view.name
 
 
-def offers(
-    ledger: Ledger, pod: Pod, want: Want, shunned: Collection[str] = ()
+def _offers(
+    ledger: Ledger, pod: Pod, want: Want, shunned: Collection[str], left: Mapping[str, Devices]
 ) -> Iterator[tuple[NodeView, Fit]]:
+    """`left` has the free devices of those nodes that the plan has already taken from."""
     for name, site in ledger.sites.items():
-        found = site.offer(want)
+        found = site.offer_from(left[name], want) if name in left else site.offer(want)
         if (
             isinstance(found, Fit)
             and site.view
@@ -61,13 +62,15 @@ def plan_gang(
         return _plan_blocks(ledger, brief, ranks, pending, placed, shunned)
     plan: Plan = {}
     left: dict[str, Devices] = {}
-    neighbours = {node: [pod] for pod in placed if (node := ledger.node_of(pod.metadata.uid))}
+    neighbours: dict[str, list[Pod]] = {}
+    for pod in placed:
+        neighbours.setdefault(ledger.node_of(pod.metadata.uid) or "", []).append(pod)
     wants = {pod.metadata.uid: brief.want(pod) for pod in pending}
     largest_first = sorted(pending, key=lambda pod: -wants[pod.metadata.uid].total)
     # The pods of one task are alike, and can share one search.
     for (want, _), alike in groupby(largest_first, lambda pod: (wants[pod.metadata.uid], pod.constraints)):
         first, *_ = pods = list(alike)
-        heap = [order(view, first, found) for view, found in offers(ledger, first, want, shunned)]
+        heap = [order(view, first, found) for view, found in _offers(ledger, first, want, shunned, left)]
         heapq.heapify(heap)
         for pod in pods:
             if (spot := _take_best(ledger, heap, left, neighbours, pod, want)) is None:
@@ -86,14 +89,12 @@ def _take_best(
     pod: Pod,
     want: Want,
 ) -> Spot | None:
-    """The heap's costs are from before the plan, so each is looked at again when its turn comes."""
+    """The node on top may have been taken from since, so its cost is looked at again."""
     while heap:
         site, name = ledger.sites[heap[0][-1]], heap[0][-1]
-        free, affinity = left.get(name, site.free), pod.spec.affinity
+        free = left.get(name, site.free)
         found = site.offer_from(free, want)
-        is_shunned = affinity and any(
-            affinity.shuns(each.metadata.labels) for each in neighbours.get(name, ())
-        )
+        is_shunned = any(_shuns(pod, each) or _shuns(each, pod) for each in neighbours.get(name, ()))
         if isinstance(found, Refusal) or is_shunned or site.view is None:
             heapq.heappop(heap)
         elif (now := order(site.view, pod, found)) != heap[0]:
@@ -103,6 +104,10 @@ def _take_best(
             neighbours.setdefault(name, []).append(pod)
             return Spot(name, found.devices)
     return None
+
+
+def _shuns(pod: Pod, other: Pod) -> bool:
+    return pod.spec.affinity is not None and pod.spec.affinity.shuns(other.metadata.labels)
 
 
 def _plan_blocks(
@@ -116,7 +121,7 @@ def _plan_blocks(
     size, want = brief.block_size, brief.want(pending[0])
     kinds = _distinct(pending)
     free: dict[int, list[Spot]] = {}
-    found_on = offers(ledger, pending[0], want, shunned)
+    found_on = _offers(ledger, pending[0], want, shunned, {})
     for view, found in sorted(found_on, key=lambda each: (each[1].cost, each[0].server_index, each[0].name)):
         if view.super_pod_id >= 0 and not any(map(view.constraint_refusal, kinds)):
             free.setdefault(view.super_pod_id, []).append(Spot(view.name, found.devices))

@@ -2,6 +2,8 @@
 
 from typing import Any, NamedTuple
 
+from msgspec.structs import replace
+
 from npukube.daemon.links import Links
 from npukube.domain.fitting import Refusal
 from npukube.fleet.briefs import Brief, brief_of, brief_of_lone
@@ -13,6 +15,7 @@ from npukube.kube.api import Api
 from npukube.kube.index import Index
 from npukube.kube.informer import Informer
 from npukube.kube.objects import Key, Loose, Pod
+from npukube.wire.pod import RANK
 from npukube.workloads.jobs import JobRef, belongs_to, job_of
 from npukube.workloads.ranking import annotated_rank, assign_ranks, member_of
 from npukube.workloads.watches import JobWatches
@@ -49,7 +52,7 @@ class Seating:
     async def find(self, key: Key, uid: str) -> Pod | None:
         """A scheduler's watch may be ahead of ours. Raises ApiError."""
         for is_fresh in (False, True):
-            if is_fresh:
+            if is_fresh and key.namespace and key.name:  # Or it would fetch a whole list.
                 await self.pods.refresh(key)
             if (pod := self.pods.objects.get(key)) and uid in ("", pod.metadata.uid):
                 return pod
@@ -77,14 +80,14 @@ class Seating:
 
     def ranks(self, brief: Brief) -> Ranks:
         """The same that the operator gives, whichever of the two comes first."""
-        ref = brief.shape.ref
-        if not (brief.has_ranks and self.members[ref] and self.job(ref)):
+        ref, job = brief.shape.ref, self.job(brief.shape.ref)
+        # A lone pod may have the name of a Deployment.
+        is_of_job = job and job.metadata.uid == brief.shape.job.metadata.uid
+        if not (is_of_job and brief.has_ranks and self.members[ref]):
             return Ranks({}, {})
         if ref not in self._ranks:
-            uids = {
-                rank: pod.metadata.uid
-                for rank, pod in assign_ranks(brief.shape, self.members[ref].values()).items()
-            }
+            pods = map(self._as_committed, self.members[ref].values())
+            uids = {rank: pod.metadata.uid for rank, pod in assign_ranks(brief.shape, pods).items()}
             self._ranks[ref] = Ranks({uid: rank for rank, uid in uids.items()}, uids)
         return self._ranks[ref]
 
@@ -112,7 +115,8 @@ class Seating:
         if (rank := ranks.of_pod.get(pod.metadata.uid)) is None:
             return Refusal("no place for the pod: all ranks of its super-pod job are taken")
         first = rank - rank % brief.block_size
-        for mate in range(first, first if brief.is_soft else first + brief.block_size):
+        # A soft block has been split by the plan, and the pod stays with the piece that it was given.
+        for mate in (rank,) if brief.is_soft else range(first, first + brief.block_size):
             uid = ranks.uids.get(mate, "")
             hold = self.ledger.holds.get(uid)
             there = self.ledger.site(hold.node if hold else self.ledger.node_of(uid) or "").view
@@ -126,6 +130,13 @@ class Seating:
         if len(pending) < count:
             return Refusal(f"only {len(pending)} of the {count} pods that start together exist")
         return plan_gang(self.ledger, brief, self.ranks(brief).of_pod, pending[:count], placed, shunned)
+
+    def _as_committed(self, pod: Pod) -> Pod:
+        """A Binding on its way has a rank in it, which no later pod may be given."""
+        if (hold := self.ledger.holds.get(pod.metadata.uid)) is None or hold.rank is None:
+            return pod
+        metadata = replace(pod.metadata, annotations=pod.metadata.annotations | {RANK: str(hold.rank)})
+        return replace(pod, metadata=metadata, spec=replace(pod.spec, node_name=hold.node))
 
     def _on_node(self, name: str) -> None:
         node = self.nodes.node(name)

@@ -25,10 +25,18 @@ def binding_annotations(
         annotations |= {wire.BLOCK: str(block), wire.SUPER_POD: str(view.super_pod_id)}
     # The vendor's plugin may swap the chips of other pods, and does not correct these two if they are there.
     is_certain = brief.shape.ref.kind is Kind.ACJOB or devices == view.hardware.devices
+    certain = set()
     if is_certain and not any(device.vnpu for device in devices):
-        annotations[wire.REAL_DEVICES] = join_ids(device.id for device in devices)
-        if view.hardware.family.has_roce_port or view.hardware.is_duo:
-            annotations[wire.CONFIGURATION] = _configuration(pod, view, devices)
+        has_ranks = view.hardware.family.has_roce_port or view.hardware.is_duo
+        certain = {wire.REAL_DEVICES, wire.CONFIGURATION} if has_ranks else {wire.REAL_DEVICES}
+    # A pod made from another's YAML has the other's, which would be believed. A Binding can only overwrite.
+    keys = certain | pod.metadata.annotations.keys()
+    if wire.REAL_DEVICES in keys:
+        annotations[wire.REAL_DEVICES] = join_ids(device.id for device in devices if not device.vnpu)
+    if wire.SLICES in keys:
+        annotations[wire.SLICES] = join_ids(device.id for device in devices if device.vnpu)
+    if wire.CONFIGURATION in keys:
+        annotations[wire.CONFIGURATION] = _configuration(pod, view, devices)
     return annotations
 
 

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable
 
-from npukube.domain.fitting import Devices, Fit, Refusal
+from npukube.domain.fitting import Devices, Refusal
 from npukube.fleet.briefs import Brief
 from npukube.fleet.ledger import UNKNOWN_NODE, Hold
 from npukube.fleet.planning import Spot
@@ -12,8 +12,12 @@ from npukube.kube.api import ApiError
 from npukube.kube.objects import Pod
 from npukube.scheduler.annotations import binding_annotations
 
-# Longer than a Binding can be on its way.
-COMMIT_SECONDS = 15
+# A Binding is given up after the first, and its chips are kept until the second.
+BINDING_SECONDS, COMMIT_SECONDS = 10, 15
+
+
+def in_flight(hold: Hold) -> Refusal:
+    return Refusal(f"an earlier Binding, to {hold.node}, may still arrive")
 
 
 class Commits:
@@ -29,9 +33,6 @@ class Commits:
         hold, view = self._ledger.holds.get(uid), self._ledger.site(node).view
         if view is None or pod.spec.node_name:
             return Refusal(f"the pod is already on {pod.spec.node_name}") if view else UNKNOWN_NODE
-        # The chips of the earlier attempt could not be given up, and would not be watched over either.
-        if hold and hold.is_committed and hold.node != node:
-            return Refusal(f"an earlier Binding, to {hold.node}, may still arrive")
         preferred = Spot(hold.node, hold.devices, hold.block) if hold else advice
         found = self._seating.block_refusal(brief, pod, view) or self.chips(pod, brief, node, preferred)
         if isinstance(found, Refusal):
@@ -40,7 +41,8 @@ class Commits:
         block = preferred.block if preferred else None
         if block is None and brief.block_size and rank is not None:
             block = rank // brief.block_size
-        self._ledger.hold(uid, Hold(pod.key, node, found, self._clock() + COMMIT_SECONDS, block, True))
+        until = self._clock() + COMMIT_SECONDS
+        self._ledger.hold(uid, Hold(pod.key, node, found, until, block, is_committed=True, rank=rank))
         self.count += 1
         return binding_annotations(pod, brief, view, found, rank, block, time.time_ns())
 
@@ -53,7 +55,13 @@ class Commits:
         liked = preferred.devices & free if preferred and preferred.node == node else frozenset()
         if isinstance(found := site.offer_from(liked, want), Refusal):
             found = site.offer_from(free, want)
-        return found.devices if isinstance(found, Fit) else found
+        if isinstance(found, Refusal):
+            return found
+        # The chips of an earlier attempt could not be given up, and would not be watched over either.
+        hold = self._ledger.holds.get(pod.metadata.uid)
+        if hold and hold.is_committed and (hold.node, hold.devices) != (node, found.devices):
+            return in_flight(hold)
+        return found.devices
 
     async def expire(self) -> None:
         """A committed hold goes only once the API server has said that its pod is not bound."""
@@ -62,6 +70,6 @@ class Commits:
                 if hold.is_committed:
                     await self._seating.pods.refresh(hold.pod)
             except ApiError:
-                return
+                continue
             if self._ledger.holds.get(uid) is hold:
-                self._ledger.release([uid])
+                self._ledger.expire(uid)

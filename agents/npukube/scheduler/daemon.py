@@ -39,8 +39,9 @@ class Scheduler:
         self._seating = seating = Seating(api, links)
         self._recorder = Recorder(api, COMPONENT)
         self._commits = Commits(seating)
-        self._reminders = Reminders(api, seating)
-        self._gangs = Gangs(settings, seating, Gates(api, seating.pods), self._reminders, self._recorder)
+        gates = Gates(api, seating.pods)
+        self._reminders = Reminders(seating, gates)
+        self._gangs = Gangs(settings, seating, gates, self._reminders, self._recorder)
         self._explainer = Explainer(seating, self._recorder)
         self._kube = KubeExtender(api, seating, self._commits, self._reminders)
         self._volcano = VolcanoExtender(seating)
@@ -84,7 +85,7 @@ class Scheduler:
     def _possibly_refused(self) -> Iterator[Key]:
         """By an earlier leader, or for want of any."""
         for pod in self._seating.pods.objects.values():
-            if is_pending(pod) and self._settings.is_for_kube_scheduler(pod) and not is_gated(pod):
+            if is_pending(pod) and (self._settings.is_for_kube_scheduler(pod) or is_gated(pod)):
                 yield pod.key
 
     def _on_room(self, node: str) -> None:
@@ -105,4 +106,5 @@ class Scheduler:
         while True:
             await asyncio.sleep(EXPIRY_PERIOD)
             await self._commits.expire()
+            self._reminders.offer_again()
             self._volcano.forget_departed()

@@ -1,5 +1,6 @@
 """kube-scheduler's extender. It names the one best node, holds its chips, and binds the pod itself."""
 
+import asyncio
 import time
 from collections.abc import Callable, Sequence
 
@@ -13,7 +14,7 @@ from npukube.fleet.seating import Seating
 from npukube.kube.api import Api, ApiError
 from npukube.kube.objects import Key, Pod
 from npukube.kube.paths import object_path
-from npukube.scheduler.commits import Commits
+from npukube.scheduler.commits import BINDING_SECONDS, Commits, in_flight
 from npukube.scheduler.reminders import Reminders
 
 # From the filter to the bind, which comes after the pod's volumes are ready. Past it, chips are chosen anew.
@@ -74,7 +75,10 @@ class KubeExtender:
         found = self.choose(pod, names)
         if isinstance(found, str):
             return {"NodeNames": [found]}
-        self._reminders.refused(pod, names, for_gang=_WAITS_FOR_GANG in found.values())
+        if _WAITS_FOR_GANG in found.values() or self._seating.brief(pod).problem:
+            self._reminders.refused_for_its_job(pod)
+        else:
+            self._reminders.refused_by(pod, names)
         failed = {name: f"npukube: {refusal.reason}" for name, refusal in found.items()}
         lasting = {name: failed.pop(name) for name, refusal in found.items() if refusal.is_lasting}
         return {"NodeNames": [], "FailedNodes": failed, "FailedAndUnresolvableNodes": lasting}
@@ -91,7 +95,7 @@ class KubeExtender:
                 self._ledger.hold(uid, hold._replace(devices=kept))
                 return hold.node
         if hold and hold.is_committed:
-            return dict.fromkeys(names, Refusal(f"an earlier Binding, to {hold.node}, may still arrive"))
+            return dict.fromkeys(names, in_flight(hold))
         best = self._best(pod, brief, names)
         if isinstance(best, dict):
             return best
@@ -113,24 +117,33 @@ class KubeExtender:
             "metadata": {"name": key.name, "uid": uid, "annotations": annotations},
             "target": {"kind": "Node", "name": request.node},
         }
+        path = f"{object_path('pods', key)}/binding"
         try:
-            await self._api.request("POST", f"{object_path('pods', key)}/binding", binding)
-        except ApiError as error:
+            # It must not outlast its hold, neither in our queue of writes nor in the API server.
+            async with asyncio.timeout(BINDING_SECONDS):
+                await self._api.request("POST", path, binding, {"timeout": f"{BINDING_SECONDS}s"})
+        except (ApiError, TimeoutError) as error:
             # The hold stays until it expires: this Binding, or an earlier one, may have arrived.
-            return {"Error": str(error)}
+            return {"Error": f"npukube: {str(error) or 'the API server did not answer in time'}"}
         return {}
 
     async def preempt(self, request: PreemptRequest) -> dict[str, object]:
         """The scheduler counts chips, and would evict pods for a set that is not valid."""
-        brief = self._seating.brief(request.pod)
+        pod, victims = request.pod, request.node_name_to_meta_victims or {}
+        if not pod.npu_resources:
+            return {"NodeNameToMetaVictims": victims}
+        brief = self._seating.brief(pod)
 
         def would_fit(name: str, victims: _Victims) -> bool:
             site = self._ledger.site(name)
-            free = site.free.union(*(site.claims.get(each.uid, ()) for each in victims.pods or ()))
-            return isinstance(site.offer_from(free, brief.want(request.pod)), Fit)
+            if site.view is None or self._seating.block_refusal(brief, pod, site.view):
+                return False
+            free = site.free | site.freed_by(each.uid for each in victims.pods or ())
+            return isinstance(site.offer_from(free, brief.want(pod)), Fit)
 
         # Room for one pod of a gang is of no use.
-        victims = {} if self._seating.missing(brief) else request.node_name_to_meta_victims or {}
+        if brief.problem or self._seating.missing(brief):
+            victims = {}
         return {
             "NodeNameToMetaVictims": {name: each for name, each in victims.items() if would_fit(name, each)}
         }

@@ -54,7 +54,7 @@ class PredicateRequest(Struct):
 
 class PrioritizeRequest(Struct):
     task: _TaskWithPod
-    nodes: list[_Node]
+    nodes: list[_Node] | None = None
 
 
 class JobRequest(Struct):
@@ -102,7 +102,7 @@ class VolcanoExtender:
             return {"nodeScore": {planned.node: SCORE_STEP}}
         orders = {
             node.name: order(view, pod, found)[:-1]
-            for node in request.nodes
+            for node in request.nodes or ()
             if (view := self._ledger.site(node.name).view) and isinstance(found := self._pack(pod, node), Fit)
         }
         steps = {each: at for at, each in enumerate(sorted(set(orders.values()), reverse=True), 1)}
@@ -131,8 +131,8 @@ class VolcanoExtender:
         wanted = sum(map(chips_wanted, pods.values()))
         # Volcano will wait for the pods that are leaving, but only if the count says that it must.
         if isinstance(found, Refusal) and wanted > len(free):
-            leaving = (site.claims.get(task.uid, ()) for task in tasks if task.status & Status.RELEASING)
-            return self._pack_all(site, free.union(*leaving), pods.values(), pod, node.name)
+            leaving = site.freed_by(task.uid for task in tasks if task.status & Status.RELEASING)
+            return self._pack_all(site, free | leaving, pods.values(), pod, node.name)
         return found
 
     def _pack_all(self, site: Site, free: Devices, pods: Iterable[Pod], pod: Pod, node: str) -> Fit | Refusal:

@@ -68,7 +68,7 @@ class Webhooks:
             return _answer(request.uid)
         node = binding.target.name
         if isinstance(found := self._commits.commit(pod, node, self._volcano.advice(pod, node)), Refusal):
-            return _answer(request.uid, refusal=f"node {node} has {found.reason}")
+            return _answer(request.uid, refusal=f"on node {node}: {found.reason}")
         return _answer(request.uid, [_annotations(binding, found)])
 
     async def verify(self, review: Review[Binding]) -> object:
