@@ -2,6 +2,7 @@ import pytest
 
 from tests.scheduler.jobs import Tenant
 from tests.scheduler.rig import Stack, extended_cluster
+from tests.scheduler.world import World
 
 
 @pytest.fixture(scope="package")
@@ -22,3 +23,11 @@ def tenant(stack, simulation):
     yield tenant
     print(tenant.describe(), stack.logs(), sep="\n")
     tenant.clear()
+
+
+@pytest.fixture
+async def world():
+    world = World()
+    await world.start()
+    yield world
+    await world.stop()

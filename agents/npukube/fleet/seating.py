@@ -1,5 +1,6 @@
 """The cluster as a scheduler needs it: nodes in a ledger, and pods in their jobs."""
 
+from itertools import islice
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
@@ -102,6 +103,10 @@ class Seating:
     def missing(self, brief: Brief) -> int:
         """How many more pods must start together. Those that run count: no replacement waits for them."""
         if brief.minimum <= 1:
+            return 0
+        # Each further pod of a large job asks, so this stops counting at the minimum.
+        placed = islice(filter(self.ledger.node_of, self.ranks(brief).of_pod), brief.minimum)
+        if len(list(placed)) == brief.minimum:
             return 0
         missing = max(0, brief.minimum - len(self.roll(brief).placed))
         # A lone pod needs no plan, unless it has to join its block.
