@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.cluster.npu_node import PLUGIN_DIR, SCHEDULER_CHOOSES
+from tests.cluster.npu_node import CRITICAL_FAULT, PLUGIN_DIR, SCHEDULER_CHOOSES
 from tests.cluster.pods import BOOKED, PREDICATE_TIME, REAL, device_names
 from tests.testbed.waiting import assert_becomes, wait_for
 
@@ -45,7 +45,7 @@ def test_we_stay_out_while_the_vendors_plugin_serves_and_take_over_when_it_exits
     assert (ours.chips, is_served_by_vendor(ours)) == ([3, 6], False)
 
 
-def test_chips_that_the_vendors_pods_really_hold_are_withheld_until_they_end(npus):
+def test_after_a_takeover_no_chip_is_shared_and_none_is_lost(npus):
     npus.fit()
     vendor = start_vendor(npus)
     first, second = npus.pod(1), npus.pod(1)
@@ -61,21 +61,35 @@ def test_chips_that_the_vendors_pods_really_hold_are_withheld_until_they_end(npu
     vendor.stop()
     assert_becomes(npus.kubelet.healthy_chips, [])
 
-    npus.start_plugin(SCHEDULER_CHOOSES)
-    wait_for(npus.kubelet.healthy_chips, "our plugin to take over")
-    # Nobody uses the two chips that were booked as tokens, and yet the kubelet will not hand them out.
-    npus.assert_publishes("-Recovering", [0, 1])
+    plugin = npus.start_plugin(SCHEDULER_CHOOSES)
+    npus.wait_until_serving(plugin)
+    npus.assert_publishes("", [0, 1, 4, 5, 6, 7])
     assert "Ascend910-2" in npus.run_on(2).rejection()
-    newcomer = npus.pod(4).bind()
-    assert len(set(newcomer.chips) - {2, 3}) == 4
+    scheduled, unscheduled = npus.run_on(1), npus.pod(5).bind()
+    assert (scheduled.chips, unscheduled.chips) == ([1], [0, 4, 5, 6, 7])
+    # From these two the vendor's plugin would learn what the id stands for.
+    served = scheduled.annotations_once_served()
+    assert (served[REAL], served[BOOKED]) == ("Ascend910-1", "Ascend910-3")
+    npus.assert_publishes("", [])
+
+    # The swap outlives both the pods that caused it and the plugin that made it.
+    plugin.process.stop(signal.SIGKILL)
     for pod in first, second:
         assert pod.annotations()[REAL] == device_names(pod.chips)
+        pod.delete()
+    npus.wait_until_serving(npus.start_plugin(SCHEDULER_CHOOSES))
+    npus.assert_publishes("", [2, 3])
+    last = npus.run_on(2, 3)
+    assert last.chips == [2, 3]
+    npus.fake.raise_fault(1, CRITICAL_FAULT)
+    npus.assert_offers_all_but(3)
+    npus.assert_publishes("-Unhealthy", [1])
+    npus.fake.clear_fault(1, CRITICAL_FAULT)
 
-    for pod in first, second, newcomer:
+    for pod in scheduled, unscheduled, last:
         pod.delete()
     npus.assert_offers_all_but()
     npus.assert_publishes("", npus.chips)
-    npus.assert_publishes("-Recovering", [])
     assert npus.run_on(0, 1, 2, 3).chips == [0, 1, 2, 3]
 
 

@@ -3,12 +3,12 @@
 import msgspec
 
 from npukube.deviceplugin.claims import Claim
-from npukube.workloads.demands import demands
 from npukube.deviceplugin.snapshot import Chip, Snapshot
 from npukube.domain.chips import ChipIds, ChipSpec
 from npukube.domain.families import ASCEND_910A
 from npukube.domain.ids import Address
 from npukube.kube.objects import Pod
+from npukube.workloads.demands import demands
 
 RESOURCE = "huawei.com/Ascend910"
 

@@ -1,6 +1,6 @@
 from npukube.deviceplugin.claims import History, find_suspects
-from npukube.workloads.demands import total_demand
 from npukube.kube.objects import Key
+from npukube.workloads.demands import total_demand
 from tests.deviceplugin.objects import RESOURCE, cache, container, listing, pod
 
 

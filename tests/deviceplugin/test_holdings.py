@@ -1,6 +1,10 @@
-from npukube.deviceplugin.holdings import Evidence, Grant, find_holdings, find_promised
+from hypothesis import given
+from hypothesis import strategies as st
+
+from npukube.deviceplugin.holdings import Evidence, Grant, Holding, find_holdings, find_promised
 from npukube.deviceplugin.publish_deviceinfo import report_of
 from npukube.deviceplugin.publish_pods import annotation_changes
+from npukube.kube.objects import Key
 from npukube.wire.pod import BOOKED_DEVICES, CONFIGURATION, REAL_DEVICES
 from tests.deviceplugin.objects import RESOURCE, cache, container, ids, listing, names, pod, snapshot
 
@@ -8,7 +12,7 @@ BEFORE, LISTED, AFTER = 1, 2, 3
 
 
 def grants(chips, uid="uid-a", name="main", stood_for=None, at=BEFORE):
-    return dict.fromkeys(ids(*chips), Grant(uid, name, stood_for and ids(*stood_for), at))
+    return dict.fromkeys(ids(*chips), Grant(uid, name, stood_for and ids(*stood_for), at, not stood_for))
 
 
 def holdings(listed, granted, *pods):
@@ -36,11 +40,33 @@ def test_an_init_containers_chips_stay_with_the_pod():
     assert held(listing(), granted, item) == []
 
 
-def test_chips_that_the_vendors_plugin_swapped_are_withheld():
+def test_the_ids_of_chips_that_the_vendors_plugin_swapped_stand_for_the_chips_that_it_left():
     item = pod("a", phase="Running", annotations={REAL_DEVICES: names(4, 5)})
     picture = snapshot(holdings=holdings(listing(a=[0, 1]), {}, item))
-    assert {device for device in picture.devices if not picture.is_offered(device)} == ids(4, 5)
-    assert {device for device in picture.devices if picture.is_free(device)} == ids(2, 3, 6, 7)
+    assert set(map(picture.device_for, ids(4, 5))) == ids(0, 1)
+    assert all(map(picture.is_offered, picture.devices))
+    assert {device for device in picture.devices if picture.is_free(device)} == ids(0, 1, 2, 3, 6, 7)
+
+
+@given(st.permutations(range(8)), st.lists(st.integers(0, 3), min_size=8, max_size=8))
+def test_whatever_was_swapped_the_free_ids_stand_for_exactly_the_free_chips(chips, owners):
+    """Owner 0 is nobody."""
+    tokens = {owner: [token for token in range(8) if owners[token] == owner] for owner in range(4)}
+    real = {owner: ids(*(chips[token] for token in tokens[owner])) for owner in tokens}
+    held = [
+        Holding(Key("ns", str(owner)), str(owner), ids(*tokens[owner]), real[owner], False)
+        for owner in (1, 2, 3)
+    ]
+    picture = snapshot(holdings=tuple(held))
+    for owner in tokens:
+        assert set(map(picture.device_for, ids(*tokens[owner]))) == real[owner]
+
+
+def test_a_swap_that_does_not_add_up_is_withheld():
+    item = pod("a", phase="Running", annotations={REAL_DEVICES: names(4, 5, 6)})
+    picture = snapshot(holdings=holdings(listing(a=[0, 1]), {}, item))
+    assert {device for device in picture.devices if not picture.is_offered(device)} == ids(4, 5, 6)
+    assert {device for device in picture.devices if picture.is_free(device)} == ids(2, 3, 7)
     assert report_of(picture).device_list[f"{RESOURCE}-Recovering"] == names(0, 1)
     assert changes(listing(a=[0, 1]), {}, item) == {}
 

@@ -31,6 +31,7 @@ def test_we_wait_for_the_vendor_take_over_and_hand_back(npus, vendor, ending):
     ours = npus.start_plugin(SCHEDULER_CHOOSES)
     ours.wait_for_log("Ascend910.sock")
     before = run_on(npus, 5, 6)
+    also_before = run_on(npus, 7)
     assert not is_served_by_us(before)
     assert_becomes(ours.links_down, {"kubelet"})
     assert npus.kubelet.registrations() == registrations
@@ -38,12 +39,15 @@ def test_we_wait_for_the_vendor_take_over_and_hand_back(npus, vendor, ending):
     first_vendor.stop(ending)
     assert_becomes(ours.links_down, set())
     wait_for(npus.kubelet.healthy_chips, "our plugin to offer chips")
-    # The kubelet booked ids of its own choice for the vendor's pod, so only some chips can be had now.
-    taken = {5, 6, *chip_numbers(",".join(npus.kubelet.bookings()[before.name]))}
-    during = run_on(npus, *[chip for chip in npus.chips if chip not in taken][:2])
-    assert is_served_by_us(during)
+    # The kubelet booked ids of its own choice for the vendor's pods, and the chips of those ids can be had.
     assert "Ascend910-5" in npus.run_on(5).rejection()
-    free = [chip for chip in npus.chips if chip not in before.chips + during.chips]
+    fillers = [run_on(npus, chip) for chip in (0, 1, 2, 3, 4)]
+    assert all(map(is_served_by_us, fillers))
+    npus.assert_publishes("", [])
+    free = [0, 2, 4]
+    for chip in free:
+        fillers[chip].delete()
+    npus.assert_publishes("", free)
 
     assert ours.process.stop() == 0
     assert_becomes(npus.kubelet.healthy_chips, [])
@@ -52,8 +56,9 @@ def test_we_wait_for_the_vendor_take_over_and_hand_back(npus, vendor, ending):
     after = run_on(npus, *free[:2])
     assert not is_served_by_us(after)
     npus.assert_publishes("", free[2:])
-    for pod in before, during:
-        assert pod.status()["phase"] == "Running"
+    for pod in before, also_before, fillers[1], fillers[3]:
+        (container,) = pod.status()["containerStatuses"]
+        assert (container["restartCount"], *container["state"]) == (0, "running")
         assert chip_numbers(pod.annotations()[REAL]) == pod.chips
 
 

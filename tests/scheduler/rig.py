@@ -17,7 +17,7 @@ SLICE = "huawei.com/Ascend310P-2c"
 MANAGED = (RESOURCE, "huawei.com/Ascend310P", "huawei.com/Ascend310", SLICE)
 # The control plane has a network namespace of its own, so these ports are free.
 SECURE, LOCAL, VOLCANO = (f"127.0.0.1:{port}" for port in (11261, 11262, 11263))
-PROBES = {"scheduler": 11260, "operator": 11252}
+PROBES = {"scheduler": 11260, "operator": 11252, "clusterd": 11253}
 
 _PROGRAM = Path(sys.executable).with_name("npukube")
 _WEBHOOKS = "/apis/admissionregistration.k8s.io/v1/{}webhookconfigurations"
@@ -43,11 +43,12 @@ def extended_cluster(**more) -> Cluster:
 class Stack:
     """Use it in a `with` block, which prints the logs if it fails."""
 
-    def __init__(self, cluster, *flags):
+    def __init__(self, cluster, *flags, clusterd=False):
         self.cluster, self.api = cluster, cluster.api
         self.credentials = cluster.directory / "scheduler-credentials"
         self.token = secrets.token_hex(16)
         self._flags = {
+            **({"clusterd": []} if clusterd else {}),
             "operator": [],
             "scheduler": [
                 *(f"--credentials={self.credentials}", f"--secure-address={SECURE}"),
@@ -60,7 +61,7 @@ class Stack:
         install_crd(self.api)
         make_namespace(self.api, "mindx-dl")
         self._make_credentials()
-        for name in PROBES:
+        for name in self._flags:
             self.start(name)
         self.wait_until_serving()
         self._register_webhooks()
@@ -85,7 +86,7 @@ class Stack:
         self.processes[name] = self.spawn(_PROGRAM, name, *flags, env={"POD_NAME": name})
 
     def wait_until_serving(self):
-        wait_for(lambda: all(self.metric("npukube_leader", name) for name in PROBES), "both daemons to lead")
+        wait_for(lambda: all(self.metric("npukube_leader", name) for name in self._flags), "each to lead")
 
     def metric(self, sample, daemon="scheduler") -> float | None:
         answer = self.cluster.host.http_get(PROBES[daemon], "/metrics")

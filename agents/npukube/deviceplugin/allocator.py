@@ -5,7 +5,7 @@ import contextlib
 import functools
 import time
 from collections import Counter
-from collections.abc import AsyncIterator, Iterator, Sequence
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import structlog
@@ -23,7 +23,7 @@ from npukube.deviceplugin.claims import Claim
 from npukube.deviceplugin.delivery import Delivery
 from npukube.deviceplugin.identify import Identifier
 from npukube.deviceplugin.settings import Settings
-from npukube.deviceplugin.snapshot import Picture
+from npukube.deviceplugin.snapshot import Picture, Snapshot
 from npukube.deviceplugin.strays import Strays
 from npukube.kubelet.stubs.deviceplugin_pb2 import ContainerAllocateResponse
 from npukube.wire.devicelist import join_ids
@@ -36,6 +36,7 @@ log = structlog.get_logger()
 
 class _Preference(NamedTuple):
     claim: Claim | None
+    given: Mapping[str, str]  # The device for each of the kubelet's ids.
     expires: float
 
 
@@ -71,9 +72,17 @@ class Allocator:
                     claim = following or await self._identifier.identify(offer.resource, offer.size)
                 await self._strays.recheck()
                 with self._refusing(claim):
-                    rest = offer._replace(available=offer.available.difference(*answers))
-                    answers.append(choose(self._picture.value, rest, claim, self._settings.split_groups))
-                self._preferences[answers[-1]] = _Preference(claim, time.monotonic() + PREFERENCE_LIFETIME)
+                    snapshot = await self._current(is_read=claim is not None)
+                    available, required = (
+                        frozenset(map(snapshot.device_for, ids))
+                        for ids in (offer.available.difference(*answers), offer.required)
+                    )
+                    rest = offer._replace(available=available, required=required)
+                    chosen = choose(snapshot, rest, claim, self._settings.split_groups)
+                given = {snapshot.kubelet_id(device): device for device in chosen}
+                answers.append(frozenset(given))
+                expires = time.monotonic() + PREFERENCE_LIFETIME
+                self._preferences[answers[-1]] = _Preference(claim, given, expires)
             return answers
 
     async def allocate(self, resource: str, devices: Sequence[str]) -> ContainerAllocateResponse:
@@ -83,15 +92,15 @@ class Allocator:
                 if not devices:
                     raise RefusalError("no devices were asked for")
                 check_known(self._picture.value, resource, devices)
-                claim = await self._claim_for(resource, booked)
+                claim, given = await self._claim_for(resource, booked)
             await self._strays.recheck()
-            snapshot = self._picture.value
+            snapshot, real = self._picture.value, frozenset(given.values())
             with self._refusing(claim):
-                check_known(snapshot, resource, devices)  # The node may have changed while we waited.
-                check_one_slice(resource, len(booked), claim)
-                check_booking(snapshot, booked, claim)
-                answer = self._delivery.answer(booked, claim)
-            self._record(booked, claim)
+                check_known(snapshot, resource, real)  # The node may have changed while we waited.
+                check_one_slice(resource, len(real), claim)
+                check_booking(snapshot, real, claim)
+                answer = self._delivery.answer(real, claim, is_swapped=real != booked)
+            self._record(given, claim)
             return answer
 
     @contextlib.asynccontextmanager
@@ -104,24 +113,36 @@ class Allocator:
                     return
             await asyncio.sleep(0.01)
 
-    async def _claim_for(self, resource: str, booked: frozenset[str]) -> Claim | None:
+    async def _claim_for(
+        self, resource: str, booked: frozenset[str]
+    ) -> tuple[Claim | None, Mapping[str, str]]:
         preference = self._preferences.pop(booked, None)
         if preference and time.monotonic() < preference.expires:
-            return preference.claim
+            return preference.claim, preference.given
+        claim = None
         # A device that seems held has usually been freed since we last asked the kubelet.
         if self._identifier.identity_matters(resource) or booked & self._picture.value.holders.keys():
-            return await self._identifier.identify(resource, len(booked))
-        return None
+            claim = await self._identifier.identify(resource, len(booked))
+        snapshot = await self._current(is_read=claim is not None)
+        return claim, {each: snapshot.device_for(each) for each in booked}
 
-    def _record(self, booked: frozenset[str], claim: Claim | None) -> None:
+    async def _current(self, is_read: bool) -> Snapshot:
+        """Swapped ids change their meaning as pods come and go, so only fresh books will do for them."""
+        if not is_read and (self._books.has_swaps or self._picture.value.swaps):
+            if await self._books.read(during_admission=True) is not None:
+                return self._picture.value
+            raise RefusalError("the kubelet does not say which pods have the chips of the vendor's plugin")
+        return self._picture.value
+
+    def _record(self, given: Mapping[str, str], claim: Claim | None) -> None:
         self.outcomes["granted"] += 1
         if claim:
             self._identifier.note_served(claim)
-            self._books.record(booked, claim.pod.kubelet_uid, claim.demand.container.name)
+            self._books.record(given, claim.pod.kubelet_uid, claim.demand.container.name)
         else:
-            self._books.record(booked, None, None)
+            self._books.record(given, None, None)
         # After the answer has left: the kubelet is waiting.
-        entry = functools.partial(log.info, "allocated", devices=join_ids(booked), **_describe(claim))
+        entry = functools.partial(log.info, "allocated", devices=join_ids(given.values()), **_describe(claim))
         asyncio.get_running_loop().call_soon(entry)
 
     @contextlib.contextmanager

@@ -8,11 +8,16 @@ from npukube.wire.devicelist import split_ids
 
 # The kubelet stores the answer, so this tells a later process that the booked ids are the real ones.
 GRANTED = "npukube.io/devices"
+# In its place if they are not. A reader that does not know this key then takes the answer for the vendor's.
+SWAPPED = "npukube.io/swapped-devices"
 
 
 def inherited_grant(past: PastAnswer) -> Grant:
-    stood_for = None if GRANTED in past.answer.annotations else _given_by_vendor(past)
-    return Grant(past.pod_uid, past.container, stood_for, past.saved)
+    annotations = past.answer.annotations
+    if GRANTED in annotations or SWAPPED in annotations:
+        stood_for = frozenset(split_ids(annotations.get(SWAPPED, "")))
+        return Grant(past.pod_uid, past.container, stood_for or None, past.saved)
+    return Grant(past.pod_uid, past.container, _given_by_vendor(past), past.saved, is_ours=False)
 
 
 def _given_by_vendor(past: PastAnswer) -> frozenset[str]:

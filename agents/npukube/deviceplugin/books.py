@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import NoReturn
 
@@ -97,8 +97,16 @@ class Books:
         answered = await self.read() is not None
         check_unused(parts, self._evidence(), answered, self._pods.synced)
 
-    def record(self, devices: Iterable[str], pod_uid: str | None, container: str | None) -> None:
-        self._grants |= dict.fromkeys(devices, Grant(pod_uid, container, None, self._clock()))
+    @property
+    def has_swaps(self) -> bool:
+        """Also for a while after the last pod with a swapped id has ended."""
+        return any(device not in (grant.stood_for or {device}) for device, grant in self._grants.items())
+
+    def record(self, given: Mapping[str, str], pod_uid: str | None, container: str | None) -> None:
+        """`given` has the device for each booked id."""
+        for booked, device in given.items():
+            stood_for = None if booked == device else frozenset({device})
+            self._grants[booked] = Grant(pod_uid, container, stood_for, self._clock())
         if pod_uid:
             asyncio.get_running_loop().call_soon(self._recompute)  # After the answer has left.
         self._outdated.ring()

@@ -23,7 +23,7 @@ class RefusalError(Exception):
 
 
 class Offer(NamedTuple):
-    """The kubelet's question."""
+    """The kubelet's question, in devices and not in its ids for them."""
 
     resource: str
     available: frozenset[str]
@@ -101,7 +101,7 @@ def _scheduled_pool(snapshot: Snapshot, offer: Offer, claim: Claim) -> frozenset
         if obstacle := _obstacle(snapshot, device, claim):
             raise RefusalError(f"annotation {claim.resource}: {obstacle}")
     for holding in snapshot.holdings or ():
-        if (tokens := pool & holding.booked) and not _is_own(holding, claim):
+        if (tokens := pool & set(map(snapshot.device_for, holding.booked))) and not _is_own(holding, claim):
             raise RefusalError(
                 f"annotation {claim.resource}: the kubelet has booked {join_ids(tokens)} "
                 f"for pod {holding.key}, to which the vendor's plugin gave other chips"

@@ -7,7 +7,7 @@ from typing import NoReturn
 
 from npukube.daemon.cell import doze
 from npukube.daemon.links import Report
-from npukube.deviceplugin.answers import GRANTED
+from npukube.deviceplugin.answers import GRANTED, SWAPPED
 from npukube.deviceplugin.choice import RefusalError
 from npukube.deviceplugin.claims import Claim
 from npukube.deviceplugin.ranktables import RankTables
@@ -33,9 +33,11 @@ class Delivery:
         self._attempted: frozenset[str] | None = None
         picture.listeners.add(self._describe)
 
-    def answer(self, booked: Collection[str], claim: Claim | None) -> ContainerAllocateResponse:
+    def answer(
+        self, given: Collection[str], claim: Claim | None, is_swapped: bool
+    ) -> ContainerAllocateResponse:
         try:
-            return self._answer(booked, claim)
+            return self._answer(given, claim, SWAPPED if is_swapped else GRANTED)
         except (OSError, MountListError) as error:
             raise RefusalError(f"cannot prepare the container: {error}") from error
 
@@ -72,11 +74,11 @@ class Delivery:
         snapshot, settings = self._picture.value, self._settings
         write_cdi_spec(settings.cdi_dir, snapshot.spec, snapshot.devices.values(), settings.host)
 
-    def _answer(self, booked: Collection[str], claim: Claim | None) -> ContainerAllocateResponse:
+    def _answer(self, given: Collection[str], claim: Claim | None, mark: str) -> ContainerAllocateResponse:
         snapshot, settings = self._picture.value, self._settings
-        devices = sorted((snapshot.devices[name] for name in booked), key=lambda device: device.number)
+        devices = sorted((snapshot.devices[name] for name in given), key=lambda device: device.number)
         answer = ContainerAllocateResponse(
-            envs=variables(snapshot.spec, devices), annotations={GRANTED: join_ids(booked)}
+            envs=variables(snapshot.spec, devices), annotations={mark: join_ids(given)}
         )
         mounts: dict[str, str | Path] = {}
         if settings.injection == "allocate":

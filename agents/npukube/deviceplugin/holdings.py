@@ -15,16 +15,17 @@ class Grant(NamedTuple):
 
     pod_uid: str | None  # None if the pod was not known at the time.
     container: str | None
-    # For the vendor's plugin the id is only a token, and this is what the container got. None: it is ours.
+    # What the container got, where the id may be only a token for it. None: the device of that id.
     stood_for: frozenset[str] | None
     at: float
+    is_ours: bool = True
 
 
 class Holding(NamedTuple):
     key: Key
     pod_uid: str | None  # None if the API server has not shown us this pod.
     booked: frozenset[str]  # What the kubelet counts as taken.
-    real: frozenset[str]  # What the containers can open. It differs only under the vendor's plugin.
+    real: frozenset[str]  # What the containers can open. It differs only in the wake of the vendor's plugin.
     granted_here: bool
     # The kubelet can still reject a pod after Allocate. This one has outlived that moment.
     is_confirmed: bool = True
@@ -80,25 +81,24 @@ def _holding(key: Key, evidence: Evidence) -> Holding | None:
     grants = {
         device: grant
         for device, grant in evidence.grants.items()
-        if (device in listed and (uid is None or grant.pod_uid in (None, uid) or grant.stood_for is None))
+        if (device in listed and (uid is None or grant.pod_uid in (None, uid) or grant.is_ours))
         or (uid and grant.pod_uid == uid and _stands_unlisted(grant, containers, covers))
     }
     booked = listed.union(grants)
-    if booked and booked == {device for device, grant in grants.items() if grant.stood_for is None}:
+    if booked and booked == {device for device, grant in grants.items() if grant.is_ours}:
         return _our_holding(key, uid, grants, evidence)
     return _vendors_holding(key, pod, booked, grants, evidence)
 
 
 def _our_holding(key: Key, uid: str | None, grants: Mapping[str, Grant], evidence: Evidence) -> Holding:
-    """The containers have exactly the devices that the kubelet booked."""
     containers = evidence.listing.get(key)
     is_confirmed = containers is not None and all(
         grant.at <= evidence.listing_confirms
         and (grant.container not in containers or any(device in listed for listed in containers.values()))
         for device, grant in grants.items()
     )
-    booked = frozenset(grants)
-    return Holding(key, uid, booked, booked, granted_here=True, is_confirmed=is_confirmed)
+    real = frozenset[str]().union(*(grant.stood_for or {device} for device, grant in grants.items()))
+    return Holding(key, uid, frozenset(grants), real, granted_here=True, is_confirmed=is_confirmed)
 
 
 def _vendors_holding(
@@ -117,7 +117,7 @@ def _vendors_holding(
 
 def _may_be_swapped(pod: Pod, grants: Mapping[str, Grant]) -> bool:
     """Otherwise the kubelet's books are the whole truth, and they are newer than our copy of the pod."""
-    is_ours = any(grant.pod_uid == pod.kubelet_uid and grant.stood_for is None for grant in grants.values())
+    is_ours = any(grant.pod_uid == pod.kubelet_uid and grant.is_ours for grant in grants.values())
     return not is_ours and set(annotated_ids(pod, REAL_DEVICES)) != set(annotated_ids(pod, BOOKED_DEVICES))
 
 

@@ -38,8 +38,8 @@ def report_of(snapshot: Snapshot) -> deviceinfo.Report:
         ],
         network_unhealthy=[device for device, chip in chips.items() if chip.has_network_fault],
         faults={device: chip.findings for device, chip in faulty.items()},
-        # Booked as a token under the vendor's plugin, or used outside any pod. The scheduler counts pods'
-        # real chips, and would keep choosing these.
+        # Booked as a token for chips that we cannot tell, or used outside any pod. The scheduler counts
+        # pods' real chips, and would keep choosing these.
         recovering=(chips.keys() & snapshot.booked - snapshot.holders.keys())
         | {Device(whole_type, chip).id for chip in snapshot.busy},
     )

@@ -18,10 +18,11 @@ def device_list(snapshot: Snapshot, resource: str, numa_hints: bool) -> messages
     answer = messages.ListAndWatchResponse()
     for name, device in snapshot.devices.items():
         if device.resource == resource:
+            real = snapshot.device_for(name)
             entry = answer.devices.add(
-                ID=name, health="Healthy" if snapshot.is_offered(name) else "Unhealthy"
+                ID=name, health="Healthy" if snapshot.is_offered(real) else "Unhealthy"
             )
-            if numa_hints and (node := snapshot.chip_of(name).numa_node) is not None:
+            if numa_hints and (node := snapshot.chip_of(real).numa_node) is not None:
                 entry.topology.nodes.add(ID=node)
     return answer
 

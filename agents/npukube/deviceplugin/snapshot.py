@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from npukube.daemon.cell import Cell
 from npukube.deviceplugin.holdings import Holding
+from npukube.deviceplugin.tokens import find_swaps
 from npukube.domain.chips import ChipIds, ChipSpec
 from npukube.domain.devices import Device, Part, parse_device
 from npukube.domain.escalation import Finding, History
@@ -128,7 +129,18 @@ class Snapshot:
 
     @cached_property
     def booked(self) -> frozenset[str]:
-        return frozenset(device for holding in self.holdings or () for device in holding.booked)
+        """The devices whose ids the kubelet counts as taken."""
+        return frozenset(self.device_for(each) for holding in self.holdings or () for each in holding.booked)
+
+    @cached_property
+    def swaps(self) -> Mapping[str, str]:
+        return find_swaps(self.holdings or (), self.devices)
+
+    def device_for(self, kubelet_id: str) -> str:
+        return self.swaps.get(kubelet_id, kubelet_id)
+
+    def kubelet_id(self, device: str) -> str:
+        return next((each for each, swapped in self.swaps.items() if swapped == device), device)
 
     def chip_of(self, device: str) -> Chip:
         return self.chips[self.devices[device].chip]

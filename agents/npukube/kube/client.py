@@ -28,8 +28,13 @@ class Client:
     """Uses in-cluster credentials, else KUBECONFIG. Nothing is loaded until `may_load` has returned."""
 
     def __init__(
-        self, environ: Mapping[str, str], user_agent: str, may_load: Callable[[], Awaitable[object]]
+        self,
+        environ: Mapping[str, str],
+        user_agent: str,
+        may_load: Callable[[], Awaitable[object]],
+        context: str | None = None,
     ) -> None:
+        self._context = context
         self._environ = environ
         self._user_agent = user_agent
         self._may_load = may_load
@@ -49,6 +54,17 @@ class Client:
                 _keep_alive(response.connection.transport.get_extra_info("socket"))
             while line := await response.content.readline(max_line_length=LONGEST_LINE):
                 yield line
+
+    async def default_namespace(self) -> str:
+        """That of the kubeconfig's context."""
+        await self._load()
+        if not (kubeconfig := self._environ.get("KUBECONFIG")):
+            return "default"
+        contexts, current = importlib.import_module("kubernetes.aio").config.list_kube_config_contexts(
+            kubeconfig
+        )
+        chosen = next((each for each in contexts if each["name"] == self._context), current)
+        return str(chosen["context"].get("namespace") or "default")
 
     async def close(self) -> None:
         transport, self._transport = self._transport, None
@@ -97,23 +113,24 @@ class Client:
                 # On a thread, because it takes far longer than a kubelet's call should wait.
                 kubernetes = await asyncio.to_thread(importlib.import_module, "kubernetes.aio")
                 try:
-                    self._transport = await _connect(kubernetes, kubeconfig)
+                    self._transport = await _connect(kubernetes, in_cluster, kubeconfig, self._context)
                 except Exception as error:  # The loaders raise whatever their parsers and plugins do.
                     raise ApiError(f"cannot load credentials: {error}") from error
                 self._transport.user_agent = self._user_agent
             return self._transport
 
 
-async def _connect(kubernetes: Any, kubeconfig: str | None) -> Any:
+async def _connect(kubernetes: Any, in_cluster: bool, kubeconfig: str | None, context: str | None) -> Any:
     configuration = kubernetes.client.Configuration()
     try:
-        kubernetes.config.load_incluster_config(configuration)
+        if in_cluster:
+            kubernetes.config.load_incluster_config(configuration)
     except kubernetes.config.ConfigException:
         if not kubeconfig:
             raise
-        await kubernetes.config.load_kube_config(
-            kubeconfig, client_configuration=configuration, persist_config=False
-        )
+        in_cluster = False
+    if not in_cluster:
+        await kubernetes.config.load_kube_config(kubeconfig, context, configuration, persist_config=False)
     # Each watch holds a connection, so a limit here would let watches starve the writes.
     configuration.connection_pool_maxsize = 0
     return kubernetes.client.ApiClient(configuration)

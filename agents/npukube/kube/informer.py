@@ -103,23 +103,31 @@ class Informer(Generic[T]):
         while True:
             try:
                 if must_list:
-                    await self._list()
-                    must_list = False
-                if await self._watch():
+                    await self.load()
+                    must_list = not self.is_served
+                if must_list:
+                    await asyncio.sleep(jittered(ABSENT_KIND_POLL_SECONDS))
+                elif await self._watch():
                     delays = backoff(0.1, 5)
             except ApiError as error:
                 # Not resuming also covers a restored etcd, whose versions have gone back.
                 must_list = True
-                if error.status == HTTPStatus.NOT_FOUND and self._may_be_absent:
-                    self.is_served = False
-                    self._replace({})
-                    await asyncio.sleep(jittered(ABSENT_KIND_POLL_SECONDS))
-                elif error.status == HTTPStatus.FORBIDDEN and self._only and await self._poll(self._only):
+                if error.status == HTTPStatus.FORBIDDEN and self._only and await self._poll(self._only):
                     await self._keep_polling(self._only)
                 elif error.status != HTTPStatus.GONE:
                     self._report(str(error))
                     self.tried.set()
             await asyncio.sleep(next(delays))
+
+    async def load(self) -> None:
+        """Read everything once. Raises ApiError."""
+        try:
+            await self._list()
+        except ApiError as error:
+            if error.status != HTTPStatus.NOT_FOUND or not self._may_be_absent:
+                raise
+            self.is_served = False
+            self._replace({})
 
     async def refresh(self, key: Key) -> None:
         """Read one object now, for a decision that cannot wait for the watch."""

@@ -1,0 +1,1 @@
+"""The commands by which people see, explain and change what the daemons do."""

@@ -1,0 +1,25 @@
+"""Text for a terminal. Pods, nodes and annotations are named by others, and must not steer it."""
+
+from collections.abc import Mapping
+from enum import IntEnum
+from typing import NamedTuple, TextIO
+
+
+class Colour(IntEnum):
+    BOLD, DIM, RED, GREEN, YELLOW, BLUE, MAGENTA, CYAN = 1, 2, 31, 32, 33, 34, 35, 36
+
+
+class Style(NamedTuple):
+    has_colour: bool
+
+    def paint(self, text: str, colour: Colour) -> str:
+        return f"\x1b[{colour.value}m{text}\x1b[0m" if self.has_colour else text
+
+
+def style_for(stream: TextIO, environ: Mapping[str, str]) -> Style:
+    return Style(stream.isatty() and not environ.get("NO_COLOR") and environ.get("TERM") != "dumb")
+
+
+def plain(text: str) -> str:
+    """One line, with every control character spelled out."""
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
