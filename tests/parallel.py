@@ -6,7 +6,18 @@ import pytest
 
 _TESTS = Path(__file__).parent
 # Directories that need the test bed, slowest first. The quick tests come last and fill the gaps.
-_SLOWEST_FIRST = ("chart", "jobs", "scheduler", "operator", "clusterd", "admin", "cluster", "health", "noded")
+_SLOWEST_FIRST = (
+    "chart",
+    "cluster",
+    "peer",
+    "health",
+    "scheduler",
+    "tables",
+    "operator",
+    "admin",
+    "noded",
+    "clusterd",
+)
 # Too long for one worker. Their files share only session fixtures, which a worker starts once.
 _SPLIT_BY_FILE = ("cluster", "health")
 

@@ -17,6 +17,7 @@ from npukube.scheduler import gangs, kube, reminders, volcano
 from npukube.scheduler.commits import Commits
 from npukube.scheduler.gates import Gates
 from npukube.scheduler.settings import Settings
+from npukube.scheduler.stragglers import Stragglers
 from npukube.scheduler.webhooks import Binding, Review, Webhooks
 from tests.clusterd.reports import DEVICE_PREFIX, device_data
 from tests.scheduler.memory import MemoryApi, SteppedQueue
@@ -49,7 +50,8 @@ class World:
             )
         self.kube = kube.KubeExtender(self.api, seating, self.commits, self.reminders, clock)
         self.volcano = volcano.VolcanoExtender(seating, clock)
-        self.webhooks = Webhooks(SETTINGS, seating, self.commits, self.volcano)
+        stragglers = Stragglers(SETTINGS, seating, gates, Recorder(self.api, "test"), clock)
+        self.webhooks = Webhooks(SETTINGS, seating, self.commits, self.volcano, stragglers)
         self.ledger.on_room.append(self._roomy.add)
         self._watches = [asyncio.create_task(informer.run()) for informer in seating.informers]
         await asyncio.sleep(0)

@@ -53,7 +53,7 @@ def scheduler_flags() -> Flags:
     )
     flags.flag(
         "gang-timeout", type=between(1.0, 3600.0), default=60.0, metavar="SECONDS",
-        help="take a gang back when kube-scheduler has bound none of its pods for so long (%(default)g)",
+        help="take a gang back when none of its remaining pods has been bound for so long (%(default)g)",
     )  # fmt: skip
     add_controller_flags(flags, port=11260)
     return flags

@@ -24,6 +24,7 @@ from npukube.scheduler.kube import KubeExtender
 from npukube.scheduler.reminders import Reminders
 from npukube.scheduler.server import Listeners, serve
 from npukube.scheduler.settings import COMPONENT, Settings, is_gated
+from npukube.scheduler.stragglers import Stragglers
 from npukube.scheduler.volcano import VolcanoExtender
 from npukube.scheduler.webhooks import Webhooks
 
@@ -42,15 +43,18 @@ class Scheduler:
         gates = Gates(api, seating.pods)
         self._reminders = Reminders(seating, gates)
         self._gangs = Gangs(settings, seating, gates, self._reminders, self._recorder)
+        self._stragglers = Stragglers(settings, seating, gates, self._recorder)
         self._explainer = Explainer(seating, self._recorder)
         self._kube = KubeExtender(api, seating, self._commits, self._reminders)
         self._volcano = VolcanoExtender(seating)
-        self._webhooks = Webhooks(settings, seating, self._commits, self._volcano)
+        self._webhooks = Webhooks(settings, seating, self._commits, self._volcano, self._stragglers)
         self._roomy: set[str] = set()
         self._room = Alarm()
         seating.ledger.on_room.append(self._on_room)
         self.informers = seating.informers
-        self.queues: list[WorkQueue[Any]] = [self._gangs.queue, self._reminders.queue, self._explainer.queue]
+        self.queues: list[WorkQueue[Any]] = [
+            part.queue for part in (self._gangs, self._stragglers, self._reminders, self._explainer)
+        ]
 
     async def lead(self) -> None:
         ledger = self._seating.ledger
@@ -58,6 +62,7 @@ class Scheduler:
             await together(
                 self._reminders.queue.run(self._possibly_refused),
                 self._gangs.lead(),
+                self._stragglers.lead(),
                 self._explainer.lead(),
                 self._offer_room(),
                 self._expire(),
@@ -78,9 +83,8 @@ class Scheduler:
         yield GaugeMetricFamily("npukube_scheduler_held_devices", "Those held for pods not yet bound.", held)
         yield GaugeMetricFamily("npukube_scheduler_pending_pods", "NPU pods with no node.", pending)
         yield CounterMetricFamily("npukube_scheduler_commits", "Bindings given chips.", self._commits.count)
-        yield CounterMetricFamily(
-            "npukube_scheduler_gang_timeouts", "Gangs taken back.", self._gangs.timeouts
-        )
+        timeouts = self._gangs.timeouts + self._stragglers.timeouts
+        yield CounterMetricFamily("npukube_scheduler_gang_timeouts", "Gangs taken back.", timeouts)
 
     def _possibly_refused(self) -> Iterator[Key]:
         """By an earlier leader, or for want of any."""

@@ -13,6 +13,7 @@ from npukube.kube.fields import Fields
 from npukube.kube.objects import Key, Named, Object, Pod
 from npukube.scheduler.commits import Commits
 from npukube.scheduler.settings import GATE, NEEDS_CHIPS, Settings, is_gated
+from npukube.scheduler.stragglers import Stragglers
 from npukube.scheduler.volcano import VolcanoExtender
 from npukube.wire.devicelist import join_ids
 from npukube.workloads.jobs import job_of
@@ -40,12 +41,18 @@ class Review(Fields, Generic[T], frozen=True):
 
 class Webhooks:
     def __init__(
-        self, settings: Settings, seating: Seating, commits: Commits, volcano: VolcanoExtender
+        self,
+        settings: Settings,
+        seating: Seating,
+        commits: Commits,
+        volcano: VolcanoExtender,
+        stragglers: Stragglers,
     ) -> None:
         self._settings = settings
         self._seating = seating
         self._commits = commits
         self._volcano = volcano
+        self._stragglers = stragglers
 
     async def pod(self, review: Review[Pod]) -> object:
         request = review.request
@@ -69,7 +76,7 @@ class Webhooks:
         node = binding.target.name
         if isinstance(found := self._commits.commit(pod, node, self._volcano.advice(pod, node)), Refusal):
             return _answer(request.uid, refusal=f"on node {node}: {found.reason}")
-        return _answer(request.uid, [_annotations(binding, found)])
+        return _answer(request.uid, [_annotations(binding, found | self._stragglers.annotations(pod))])
 
     async def verify(self, review: Review[Binding]) -> object:
         """Stops a Binding that `commit` has not seen.
