@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import importlib
 import socket
+from collections import Counter
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Mapping
 from http import HTTPStatus
 from typing import Any
@@ -40,6 +41,7 @@ class Client:
         self._may_load = may_load
         self._loading = asyncio.Lock()
         self._transport: Any = None
+        self._exchanges: Counter[Any] = Counter()  # By transport.
 
     async def request(
         self, method: str, path: str, body: object = None, query: Mapping[str, str] | None = None
@@ -78,6 +80,7 @@ class Client:
         transport = await self._load()
         import aiohttp
 
+        self._exchanges[transport] += 1
         content_type = "application/json"
         if method == "PATCH":
             content_type = f"application/{'' if is_custom(path) else 'strategic-'}merge-patch+json"
@@ -98,9 +101,14 @@ class Client:
         except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError, RuntimeError) as error:
             raise ApiError(f"{method} {path}: {str(error) or type(error).__name__}") from error
         except ApiError as error:
-            if error.status == HTTPStatus.UNAUTHORIZED:
-                await self.close()  # The credentials may have been rotated: read them again.
+            if error.status == HTTPStatus.UNAUTHORIZED and transport is self._transport:
+                self._transport = None  # The credentials may have been rotated: read them again.
             raise
+        finally:
+            # Its last user closes it. A watch whose session is closed under it would wait in silence.
+            self._exchanges -= Counter([transport])
+            if transport is not self._transport and transport not in self._exchanges:
+                await transport.close()
 
     async def _load(self) -> Any:
         async with self._loading:
