@@ -12,8 +12,8 @@ HOOK_DIR = "/usr/local/npukube"
 class Containerd:
     """As a context manager it removes all pods, the hook and any change of the config."""
 
-    def __init__(self, cluster):
-        self._api, self._node = cluster.api, cluster.nodes[0]
+    def __init__(self, cluster, node=None):
+        self._api, self._node = cluster.api, node or cluster.nodes[0]
         self.config = self._node.path(CONFIG)
         self.original = self.config.read_text()
         self._pid_file = self._node.directory / "containerd.pid"
@@ -36,6 +36,9 @@ class Containerd:
     def configure(self, text):
         self.config.write_text(text)
         self._service.restart()
+
+    def stopped(self):
+        return self._service.stopped()
 
     def wait_until_up(self):
         self._service.start()

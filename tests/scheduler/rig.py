@@ -28,7 +28,7 @@ _ASKS_FOR_NPUS = (
 _NEEDS_CHIPS = "has(object.metadata.annotations) && 'npukube.io/needs-chips' in object.metadata.annotations"
 
 
-def extended_cluster(**more) -> Cluster:
+def extended_cluster(nodes=0, **more) -> Cluster:
     extender = {
         "urlPrefix": f"http://{LOCAL}/kube",
         **{f"{verb}Verb": verb for verb in ("filter", "bind", "preempt")},
@@ -37,13 +37,14 @@ def extended_cluster(**more) -> Cluster:
         "managedResources": [{"name": name} for name in MANAGED],
     }
     fields = {"extenders": [extender], "percentageOfNodesToScore": 100, "podMaxBackoffSeconds": 2}
-    return Cluster(nodes=0, scheduler=UNTHROTTLED | fields, **more)
+    return Cluster(nodes, scheduler=UNTHROTTLED | fields, **more)
 
 
 class Stack:
     """Use it in a `with` block, which prints the logs if it fails."""
 
-    def __init__(self, cluster, *flags, clusterd=False):
+    def __init__(self, cluster, *flags, clusterd=False, kubeconfig=None):
+        self._kubeconfig = kubeconfig or cluster.directory / "kubeconfig.internal"
         self.cluster, self.api = cluster, cluster.api
         self.credentials = cluster.directory / "scheduler-credentials"
         self.token = secrets.token_hex(16)
@@ -77,7 +78,7 @@ class Stack:
         return "\n".join(f"--- {each.log_path.name}\n{each.log()[-6000:]}" for each in self._all)
 
     def spawn(self, *command, env=None):
-        environ = {"KUBECONFIG": self.cluster.directory / "kubeconfig.internal"} | (env or {})
+        environ = {"KUBECONFIG": self._kubeconfig} | (env or {})
         self._all.append(self._cleanup.enter_context(self.cluster.host.spawn(*command, env=environ)))
         return self._all[-1]
 

@@ -1,0 +1,1 @@
+"""A seeded campaign of faults, and a soak, on the whole product. See docs/reliability.md."""
