@@ -1,5 +1,6 @@
 """Text for a terminal. Pods, nodes and annotations are named by others, and must not steer it."""
 
+import os
 from collections.abc import Mapping
 from enum import IntEnum
 from typing import NamedTuple, TextIO
@@ -23,3 +24,11 @@ def style_for(stream: TextIO, environ: Mapping[str, str]) -> Style:
 def plain(text: str) -> str:
     """One line, with every control character spelled out."""
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def screenful(text: str, size: os.terminal_size) -> str:
+    """Replaces what the terminal shows. The end is cut off, so that the top stays in view."""
+    lines = text.splitlines()
+    if len(lines) >= size.lines > 2:
+        lines[size.lines - 2 :] = [f"... {len(lines) - size.lines + 2} more lines"]
+    return "\x1b[H\x1b[J" + "\n".join(lines) + "\n"

@@ -2,6 +2,7 @@
 
 import argparse
 import asyncio
+import logging
 import os
 import signal
 import sys
@@ -10,6 +11,7 @@ from functools import partial
 from pathlib import Path
 
 import msgspec
+import structlog
 
 from npukube.admin.errors import AdminError
 from npukube.admin.terminal import plain
@@ -39,6 +41,12 @@ def ask(prog: str, options: argparse.Namespace, command: Callable[[Client], Awai
         finally:
             await client.close()
 
+    # Shared code logs as in a daemon, and structlog's default is stdout.
+    structlog.configure(
+        processors=[structlog.processors.KeyValueRenderer(key_order=["event"])],
+        wrapper_class=structlog.make_filtering_bound_logger(logging.WARNING),
+        logger_factory=lambda *_: structlog.PrintLogger(sys.stderr),
+    )
     try:
         status = asyncio.run(run())
         sys.stdout.flush()

@@ -24,7 +24,11 @@ COMMANDS = {
 }
 
 
+_CLUSTER_FLAGS = ("--kubeconfig", "--context", "--namespace", "-n")
+
+
 def main() -> None:
+    sys.argv[1:] = _command_first(sys.argv[1:])
     if len(sys.argv) > 1 and sys.argv[1] in COMMANDS:
         # structlog loads rich wherever it is installed, at 5 MiB and 50 ms, for colours that we never use.
         sys.modules.setdefault("rich", None)  # type: ignore[arg-type]
@@ -38,6 +42,14 @@ def main() -> None:
     if not parser.parse_args().version:
         parser.error("name a command: " + ", ".join(COMMANDS))
     print(version())
+
+
+def _command_first(arguments: list[str]) -> list[str]:
+    """As with kubectl, the flags that choose a cluster may stand before the command."""
+    at = 0
+    while at < len(arguments) and arguments[at].partition("=")[0] in _CLUSTER_FLAGS:
+        at += 1 if "=" in arguments[at] else 2
+    return [*arguments[at : at + 1], *arguments[:at], *arguments[at + 1 :]]
 
 
 def version() -> str:

@@ -1,0 +1,1 @@
+"""`npukube explain`: why a pod, job or chip waits."""

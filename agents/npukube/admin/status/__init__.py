@@ -1,0 +1,1 @@
+"""`npukube status`: every node's chips, and who has them."""
