@@ -85,7 +85,8 @@ class NpuNode:
             print(f"--- {process.log_path.name}\n{process.log()}")
         self.api.delete(PODS)
         self._remove_what_the_plugin_published()
-        self.node.run("sh", "-c", f"rm -rf {_INSTALLED} {PLUGIN_DIR}/[nA]*.sock {PLUGIN_DIR}/npukube")
+        self.remove_driver()
+        self.node.run("sh", "-c", f"rm -rf {PLUGIN_DIR}/[nA]*.sock {PLUGIN_DIR}/npukube")
         assert_becomes(self.kubelet.bookings, {})
         assert_becomes(self.kubelet.healthy_chips, [])
 
@@ -109,6 +110,9 @@ class NpuNode:
 
     def install_driver(self):
         self.node.run(PROGRAMS / "fakedev", "install", self.fake.directory)
+
+    def remove_driver(self):
+        self.node.run("sh", "-c", f"rm -rf {_INSTALLED}")
 
     def spawn(self, *command, env=None) -> Process:
         self._processes.append(self._cleanup.enter_context(self.node.spawn(*command, env=env)))

@@ -138,3 +138,22 @@ def test_a_pod_that_the_kubelet_may_yet_reject_is_left_alone():
 def test_half_a_pods_chips_are_never_published():
     item = pod("a", containers=[container("one", 1), container("two", 1)], chips=[4, 5])
     assert changes(listing(a={"one": [4], "two": []}), grants([4], name="one"), item) == {}
+
+
+def test_a_swap_stands_while_a_restarted_kubelet_has_listed_only_other_pods():
+    ours = {"Ascend910-4": Grant("uid-a", "main", ids(0), BEFORE)}
+    for granted in ours, grants([4], stood_for=[0]):
+        picture = snapshot(holdings=holdings(listing(other=[]), granted, pod("a", 1, phase="Running")))
+        assert picture.device_for("Ascend910-0") == "Ascend910-4"
+        assert picture.holders.keys() == ids(0)
+
+
+def test_an_init_containers_id_goes_on_standing_for_the_chip_that_it_got():
+    """As when the pod that caused the swap ends between two containers."""
+    granted = {
+        "Ascend910-4": Grant("uid-a", "sidecar", ids(0), BEFORE),
+        "Ascend910-0": Grant("uid-a", "setup", ids(4), BEFORE),
+    }
+    item = pod("a", 1, init=[container("sidecar", 1, sidecar=True), container("setup", 1)])
+    picture = snapshot(holdings=holdings(listing(a={"sidecar": [4], "main": []}), granted, item))
+    assert picture.device_for("Ascend910-0") == "Ascend910-4"

@@ -18,10 +18,14 @@ PUBLIC = Fault("PublicFault", "Ascend910-2", "010001001", "SeparateNPU", 0)
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 
 
-def node(**spec):
+def node(annotations=None, **spec):
     infos = json.dumps({f"Ascend910-{chip}": {"IP": ""} for chip in range(8)})
     labels = {"node.kubernetes.io/npu.chip.name": "910B3", "zone": "a", "rack": "7"}
-    metadata = {"name": "n", "labels": labels, "annotations": {"baseDeviceInfos": infos}}
+    metadata = {
+        "name": "n",
+        "labels": labels,
+        "annotations": {"baseDeviceInfos": infos} | (annotations or {}),
+    }
     return msgspec.convert({"metadata": metadata, "spec": spec}, Node)
 
 
@@ -131,3 +135,12 @@ TAINTED = {"taints": [{"key": "team", "value": "x", "effect": "NoSchedule"}]}
 def test_constraints(of_node, of_pod, is_allowed):
     pod = msgspec.convert({"metadata": {}, "spec": of_pod}, Pod)
     assert (view_of(node(**of_node), state()).constraint_refusal(pod) is None) == is_allowed
+
+
+@pytest.mark.parametrize(
+    ("key", "out"), [("npukube.io/cordon-3", {3}), ("npukube.io/maintenance", set(range(8)))]
+)
+def test_a_cordon_counts_even_if_the_nodes_plugin_knows_nothing_of_it(key, out):
+    view = view_of(node({key: ""}), state())
+    assert {each.chip for each in view.usable} == set(range(8)) - out
+    assert {each.chip for each in view.unhealthy} == out

@@ -24,7 +24,7 @@ def device_lists(config_map) -> dict[str, str]:
 
 class EmbeddedNode:
     def __init__(self, cluster, server, profile, directory, kubelet):
-        self.api, self.kubelet = cluster.api, kubelet
+        self.api, self.kubelet, self.kubeconfig = cluster.api, kubelet, cluster.kubeconfig
         self.fake = FakeNode.create(directory / "fake", profile)
         self.chips = sorted(ids.physical for ids in self.fake.chips)
         self.log = directory / "plugin.log"

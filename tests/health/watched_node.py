@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager
 
 import psutil
 
+from tests.cluster.commands import Outcome, run_command
 from tests.cluster.npu_node import SCHEDULER_CHOOSES
 from tests.cluster.pods import chip_numbers, device_names
 from tests.health.embedded_node import CONFIG_MAPS, RESOURCE, EmbeddedNode, device_lists
@@ -47,6 +48,10 @@ class WatchedNode(EmbeddedNode):
             finally:
                 process.kill()
         await self.kubelet.wait_for(lambda: not self.kubelet.devices.value, DEADLINE)
+
+    async def admin(self, command, *arguments) -> Outcome:
+        """`npukube COMMAND` for this node."""
+        return await asyncio.to_thread(run_command, self.kubeconfig, command, self.name, *arguments)
 
     async def run_pod(self, *chips) -> str:
         name = self.create_pod(chips)

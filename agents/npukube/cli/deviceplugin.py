@@ -2,12 +2,14 @@
 
 import argparse
 import asyncio
+import contextlib
 import os
+import sys
 import time
 from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NoReturn
 
 import structlog
 
@@ -44,9 +46,19 @@ log = structlog.get_logger()
 def main(arguments: list[str]) -> None:
     flags = plugin_flags()
     options, probe_socket = start_daemon(flags, arguments)
-    settings = _settings(options, node_name(flags))
+    settings = plugin_settings(options, node_name(flags))
     wait_for_npus(options, probe_socket)
-    asyncio.run(_run(settings, probe_socket))
+    if asyncio.run(_run(settings, probe_socket)):
+        _start_afresh()
+
+
+def _start_afresh() -> NoReturn:
+    """The driver cannot be unloaded, and may have opened its device nodes without close-on-exec."""
+    log.info("starting afresh, as maintenance begins or ends")
+    for descriptor in map(int, os.listdir("/proc/self/fd")):
+        with contextlib.suppress(OSError):
+            os.set_inheritable(descriptor, descriptor <= sys.stderr.fileno())
+    os.execv(sys.executable, sys.orig_argv)
 
 
 def plugin_flags() -> Flags:
@@ -113,7 +125,7 @@ def plugin_flags() -> Flags:
     return flags
 
 
-def _settings(options: argparse.Namespace, node: str) -> Settings:
+def plugin_settings(options: argparse.Namespace, node: str) -> Settings:
     return Settings(
         node_name=node,
         plugin_dir=options.plugin_dir,
@@ -134,7 +146,8 @@ def _settings(options: argparse.Namespace, node: str) -> Settings:
     )
 
 
-async def _run(settings: Settings, probe_socket: ProbeSocket | None) -> None:
+async def _run(settings: Settings, probe_socket: ProbeSocket | None) -> bool:
+    """Whether the process must start afresh."""
     log.info("starting", node=settings.node_name, fake=os.environ.get("NPUKUBE_FAKE"))
     links, registered = Links(), Cell(False)
     head_start = asyncio.create_task(until(lambda: registered.value, registered, timeout=HEAD_START))
@@ -147,13 +160,17 @@ async def _run(settings: Settings, probe_socket: ProbeSocket | None) -> None:
     async def collect() -> Iterable["Metric"]:
         from npukube.deviceplugin.metrics import plugin_metrics
 
-        readings = await sensors.read(plugin.picture.value.chips)
+        snapshot = plugin.picture.value
+        readings = {} if snapshot.is_driver_released else await sensors.read(snapshot.chips)
         return plugin_metrics(
             plugin.picture.value, readings, plugin.books.listing, plugin.allocator.outcomes, time.time()
         )
 
+    stop = asyncio.create_task(termination())
     try:
-        await together(termination(), plugin.run(), probes(probe_socket, may_load, links, collect))
+        await together(asyncio.wait([stop]), plugin.run(), probes(probe_socket, may_load, links, collect))
     finally:
         await api.close()
-    log.info("stopped")
+    if stop.done():
+        log.info("stopped")
+    return not stop.done()

@@ -1,6 +1,7 @@
 """Keeps the snapshot's holdings in step with the kubelet."""
 
 import asyncio
+import contextlib
 import time
 from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
@@ -17,7 +18,7 @@ from npukube.deviceplugin.usage import check_unused
 from npukube.domain.devices import Part
 from npukube.domain.pacing import backoff
 from npukube.kube.informer import Informer
-from npukube.kube.objects import Pod
+from npukube.kube.objects import Key, Pod
 from npukube.kubelet.channel import KubeletError
 from npukube.kubelet.checkpoint import read_past_answers
 from npukube.kubelet.podresources import Listing, PodResources
@@ -38,12 +39,14 @@ class Books:
         picture: Picture,
         pod_resources: PodResources,
         pods: Informer[Pod],
+        plugin_dir: Path,
         report: Report,
         clock: Callable[[], float] = time.time,
     ) -> None:
         self._picture = picture
         self._pod_resources = pod_resources
         self._pods = pods
+        self._plugin_dir = plugin_dir
         self._report = report
         self._clock = clock
         self.listing: Listing = {}
@@ -75,23 +78,37 @@ class Books:
             self._recompute()
             return None
         self._report(None)
+        if self._lists_unknown_bookings():
+            with contextlib.suppress(KubeletError):
+                self._read_checkpoint()
         self._listing_covers = max(self._listing_covers, asked - (0 if during_admission else BOOKING_LAG))
         self._listing_confirms = max(self._listing_covers, asked - ADMISSION_TAIL)
         self._recompute()
         return self.listing
 
-    async def inherit(self, plugin_dir: Path) -> None:
+    async def inherit(self) -> None:
         """Learn what other plugin processes handed out."""
         try:
-            answers = read_past_answers(plugin_dir)
+            self._read_checkpoint()
         except KubeletError as error:
             log.warning("relying on annotations for pods that started earlier", problem=str(error))
-            answers = []
-        for answer in answers:
+        await self.read()
+
+    def _read_checkpoint(self) -> None:
+        for answer in read_past_answers(self._plugin_dir):
             for device in answer.booked:
                 if device not in self._grants or self._grants[device].at < answer.saved:
                     self._grants[device] = inherited_grant(answer)
-        await self.read()
+
+    def _lists_unknown_bookings(self) -> bool:
+        """Another plugin process has served a pod, as in an upgrade. The ids do not tell what it gave."""
+        for key, containers in self.listing.items():
+            pod = self._pods.objects.get(Key(*key))
+            for device in frozenset[str]().union(*containers.values()):
+                grant = self._grants.get(device)
+                if grant is None or (pod and grant.pod_uid not in (None, pod.kubelet_uid)):
+                    return True
+        return False
 
     async def check_unused(self, parts: Collection[Part]) -> None:
         answered = await self.read() is not None

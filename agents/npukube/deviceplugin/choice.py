@@ -169,6 +169,9 @@ def _obstacle(snapshot: Snapshot, device: str, claim: Claim | None) -> str | Non
     holding = snapshot.holders.get(device)
     if problem := snapshot.chip_of(device).problem:
         return f"{device} is {problem}"
+    # A pod that has the chip already may pass it on from its init container.
+    if not holding and (state := snapshot.out_of_service(snapshot.devices[device].chip)):
+        return f"{device} is {state}"
     if snapshot.has_strays(snapshot.devices[device].chip):
         return f"{device} is {snapshot.chip_of(device).describe_processes()}"
     if snapshot.devices[device].part in snapshot.reserved:

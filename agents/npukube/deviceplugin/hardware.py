@@ -3,13 +3,14 @@
 import asyncio
 import contextlib
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import structlog
 
 from npukube.daemon.cell import doze
 from npukube.daemon.links import Links
 from npukube.deviceplugin.chipwatch import ChipWatch
+from npukube.deviceplugin.cordons import KnownChip
 from npukube.deviceplugin.host import node_numbers
 from npukube.deviceplugin.judge import Judge
 from npukube.deviceplugin.lookout import Lookout
@@ -75,6 +76,21 @@ class Hardware:
                 if self._may_lack_chips(time.monotonic() < late_chips_until):
                     await self._discover(dcmi, group, afresh=True)
                 await self._subscribe(dcmi)
+
+    async def stay_away(self, known: Iterable[KnownChip]) -> None:
+        """In place of `run` during maintenance. The chips keep the faults that they had."""
+        self._report(None)
+        self._picture.update(is_driver_released=True)
+        recall = self._judge.recall
+        self._judge.hear(
+            {
+                (physical := chip.ids.physical): Chip(
+                    chip.ids, chip.spec, chip.numa_node, recall(physical), chip.vnpus
+                )
+                for chip in known
+            }
+        )
+        await asyncio.Future()
 
     def watch_of(self, chip: PhysicalId) -> ChipWatch:
         return self._watches[chip]

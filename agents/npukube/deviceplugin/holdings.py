@@ -29,6 +29,8 @@ class Holding(NamedTuple):
     granted_here: bool
     # The kubelet can still reject a pod after Allocate. This one has outlived that moment.
     is_confirmed: bool = True
+    # Each id that stands for another device, with that device, if we know which stands for which.
+    pairs: tuple[tuple[str, str], ...] = ()
 
 
 class Evidence(NamedTuple):
@@ -78,11 +80,14 @@ def _holding(key: Key, evidence: Evidence) -> Holding | None:
         return None
     uid = pod.kubelet_uid if pod else None
     covers = 0 if pod and pod.was_admitted and evidence.kubelet_may_be_starting else evidence.listing_covers
+    # A starting kubelet lists its pods one by one. Forgetting a swap meanwhile would free the wrong chip.
+    is_awaited = bool(pod and pod.was_admitted and containers is None and _has_swaps(pod, evidence.grants))
     grants = {
         device: grant
         for device, grant in evidence.grants.items()
         if (device in listed and (uid is None or grant.pod_uid in (None, uid) or grant.is_ours))
         or (uid and grant.pod_uid == uid and _stands_unlisted(grant, containers, covers))
+        or (is_awaited and grant.pod_uid == uid)
     }
     booked = listed.union(grants)
     if booked and booked == {device for device, grant in grants.items() if grant.is_ours}:
@@ -98,7 +103,9 @@ def _our_holding(key: Key, uid: str | None, grants: Mapping[str, Grant], evidenc
         for device, grant in grants.items()
     )
     real = frozenset[str]().union(*(grant.stood_for or {device} for device, grant in grants.items()))
-    return Holding(key, uid, frozenset(grants), real, granted_here=True, is_confirmed=is_confirmed)
+    pairs = sorted((booked, device) for booked, grant in grants.items() for device in grant.stood_for or ())
+    is_exact = len(pairs) == len(dict(pairs)) and len(real) == len(grants)
+    return Holding(key, uid, frozenset(grants), real, True, is_confirmed, tuple(pairs) if is_exact else ())
 
 
 def _vendors_holding(
@@ -113,6 +120,11 @@ def _vendors_holding(
     if real:
         real |= {device for device in booked if is_slice(device)}
     return Holding(key, uid, booked, real or booked, granted_here=False) if real or booked else None
+
+
+def _has_swaps(pod: Pod, grants: Mapping[str, Grant]) -> bool:
+    own = {device: grant for device, grant in grants.items() if grant.pod_uid == pod.kubelet_uid}
+    return own.keys() != set[str]().union(*(grant.stood_for or {device} for device, grant in own.items()))
 
 
 def _may_be_swapped(pod: Pod, grants: Mapping[str, Grant]) -> bool:

@@ -62,15 +62,18 @@ def _gauges(
     snapshot: Snapshot, readings: Mapping[PhysicalId, Reading], listing: Listing, now: float
 ) -> Iterator[Gauge]:
     yield Gauge("machine_npu_nums", "How many chips the node has.", len(snapshot.chips))
+    yield Gauge("npukube_maintenance", "Whether the driver is released.", snapshot.is_driver_released)
     owners: dict[PhysicalId, set[Owner]] = {physical: set() for physical in snapshot.chips}
     for name, device in snapshot.devices.items():
         is_healthy = not snapshot.chip_of(name).problem
         yield Gauge("npukube_device_healthy", "Whether a device may take work.", is_healthy, {"device": name})
         if holding := snapshot.holders.get(name):
-            owner = _owner(holding, name, listing)
+            owner = _owner(holding, snapshot.kubelet_id(name), listing)
             owners[device.chip].add(owner)
             labels = dict(zip(("device", "namespace", "pod", "container"), (name, *owner), strict=True))
             yield Gauge("npukube_device_held", "Which container holds a device.", 1, labels)
+    if snapshot.is_driver_released:
+        return  # Unknown health would raise alerts.
     for physical, chip in sorted(snapshot.chips.items()):
         reading = readings.get(physical, Reading())
         owner = owners[physical].pop() if len(owners[physical]) == 1 else Owner()
@@ -79,6 +82,7 @@ def _gauges(
         has_one_user = bool(owner.pod_name) and not chip.vnpus
         for gauge in (
             *_health(chip, reading, is_busy=physical in snapshot.busy),
+            Gauge("npukube_chip_cordoned", "Whether the chip is cordoned.", physical in snapshot.cordons),
             *_faults(chip, now),
             *_telemetry(reading),
             *(_container_usage(reading) if has_one_user else ()),

@@ -29,8 +29,14 @@ def notices(snapshot: Snapshot, node: Subject) -> Iterator[Notice]:
         message = f"{device.id} was {cause} while pod {holding.key} held it; its successors are withheld"
         for subject in _subjects(node, [holding]):
             yield Notice(subject, "DeviceLost", message)
+    if snapshot.maintenance and snapshot.is_driver_released:
+        message = f"the driver is released: {snapshot.maintenance.reason or 'no reason given'}"
+        yield Notice(node, "Maintenance", message, is_warning=False)
     for physical, chip in snapshot.chips.items():
-        if physical in snapshot.busy:
+        if cordon := snapshot.cordons.get(physical):
+            message = f"chip {physical} is cordoned: {cordon.reason or 'no reason given'}"
+            yield Notice(node, "ChipCordoned", message, is_warning=False)
+        elif physical in snapshot.busy:
             yield Notice(node, "ChipBusy", f"chip {physical} is held back: it is {chip.describe_processes()}")
         if chip.recovery:
             findings, at = chip.recovery

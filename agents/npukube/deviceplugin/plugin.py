@@ -7,9 +7,10 @@ from typing import NoReturn
 from npukube.daemon.cell import Cell, alarm_on, lasting, until
 from npukube.daemon.links import Links, Report
 from npukube.daemon.store import Store
-from npukube.daemon.tasks import together, whenever
+from npukube.daemon.tasks import converge, together, whenever
 from npukube.deviceplugin.allocator import Allocator
 from npukube.deviceplugin.books import Books
+from npukube.deviceplugin.cordons import Cordons
 from npukube.deviceplugin.delivery import Delivery
 from npukube.deviceplugin.directory import Directory
 from npukube.deviceplugin.endpoint import Endpoint
@@ -17,6 +18,7 @@ from npukube.deviceplugin.faultconfig import FaultConfig
 from npukube.deviceplugin.hardware import Hardware
 from npukube.deviceplugin.identify import Identifier
 from npukube.deviceplugin.judge import Judge, Memory
+from npukube.deviceplugin.publish_deviceinfo import reconcile_status
 from npukube.deviceplugin.publishers import Cluster, info_key, publish
 from npukube.deviceplugin.ranktables import RankTables
 from npukube.deviceplugin.reservations import Reservations
@@ -26,6 +28,7 @@ from npukube.deviceplugin.settings import Settings
 from npukube.deviceplugin.snapshot import Picture
 from npukube.deviceplugin.strays import Strays
 from npukube.domain.devices import RESOURCE_PREFIX
+from npukube.domain.pacing import RateLimit
 from npukube.driver.dcmi import Dcmi
 from npukube.kube.api import Api
 from npukube.kube.informer import Informer
@@ -67,10 +70,17 @@ class Plugin:
             api, ConfigMap, "configmaps", self._api_use("device-info"), only=info_key(settings.node_name)
         )
         self._info.listeners.add(lambda: self._judge.read_list(self._info.object))
+        self._cordons = Cordons(settings, self.picture, self._node, self._info)
         self._pod_resources = PodResources(settings.pod_resources_socket)
-        self.books = Books(self.picture, self._pod_resources, self._pods, links.reporter("kubelet", "pods"))
+        self.books = Books(
+            self.picture,
+            self._pod_resources,
+            self._pods,
+            settings.plugin_dir,
+            links.reporter("kubelet", "pods"),
+        )
         identifier = Identifier(
-            settings, self.books, self._pods, (self._info.tried, self._config.watched.tried)
+            settings, self.books, self._pods, (self._node.tried, self._info.tried, self._config.watched.tried)
         )
         self._tables = RankTables(
             settings.state_dir / "ranktables",
@@ -86,10 +96,15 @@ class Plugin:
         self._reservations = Reservations(self.picture, self.allocator, self.books, self.hardware)
 
     async def run(self) -> None:
-        directory = self._directory
+        """Returns when maintenance begins or ends. Only a new process can be rid of a driver."""
+        directory, cordons, links = self._directory, self._cordons, self._links
         try:
             await together(
-                self.hardware.run(),
+                self.hardware.stay_away(cordons.saved.value.chips)
+                if cordons.without_driver
+                else self.hardware.run(),
+                cordons.run(links.reporter("disk", "cordons"), links.reporter("api-server", "cordons")),
+                until(cordons.needs_restart, cordons.saved),
                 directory.run(),
                 self._pods.run(),
                 self._node.run(),
@@ -118,8 +133,12 @@ class Plugin:
             await together(self._take_charge(), settled)
 
     async def _take_charge(self) -> None:
-        await self.books.inherit(self._settings.plugin_dir)
-        await until(lambda: self.picture.value.specs, self.picture)
+        await self.books.inherit()
+        if not self.picture.value.specs:
+            await together(
+                until(lambda: self.picture.value.specs, self.picture),
+                whenever(self._directory.is_in_charge, self._directory, self._answer_without_chips),
+            )
         self._report_serving(None)
         await together(
             serve_resources(self.picture, self._endpoint),
@@ -134,7 +153,20 @@ class Plugin:
         while True:
             await until(lambda: self._directory.value.rivals, self._directory)
             await until(lambda: not self._directory.value.rivals, self._directory)
-            await self.books.inherit(self._settings.plugin_dir)
+            await self.books.inherit()
+
+    async def _answer_without_chips(self) -> None:
+        await self._pods.tried.wait()
+        report = self._links.reporter("api-server", "confirming cordons")
+        try:
+            await converge(
+                partial(reconcile_status, self._api, self._info, self.picture),
+                *(self.picture, self._info),
+                report=report,
+                limit=RateLimit(per_second=1, burst=10),
+            )
+        finally:
+            report(None)
 
     def _endpoint(self, device_type: str) -> Endpoint:
         # With hints, the Topology Manager would overrule the scheduler's choice of chips.

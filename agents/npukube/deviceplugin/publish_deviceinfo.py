@@ -6,13 +6,13 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from npukube.deviceplugin.snapshot import Picture, Snapshot
-from npukube.domain.devices import Device
+from npukube.domain.devices import Device, parse_device
 from npukube.domain.escalation import is_isolated
 from npukube.kube.api import Api
 from npukube.kube.configmaps import write_config_map
 from npukube.kube.informer import Informer
 from npukube.kube.objects import ConfigMap, Key, WholeMetadata
-from npukube.wire import deviceinfo, isolation
+from npukube.wire import cordon, deviceinfo, isolation
 
 # The vendor's consumers restart their watches when a report gets much older than this.
 HEARTBEAT = 300
@@ -38,11 +38,42 @@ def report_of(snapshot: Snapshot) -> deviceinfo.Report:
         ],
         network_unhealthy=[device for device, chip in chips.items() if chip.has_network_fault],
         faults={device: chip.findings for device, chip in faulty.items()},
-        # Booked as a token for chips that we cannot tell, or used outside any pod. The scheduler counts
-        # pods' real chips, and would keep choosing these.
+        # Booked as a token for chips that we cannot tell, used outside any pod, or cordoned. The scheduler
+        # counts pods' real chips, and would keep choosing these. Unlike -Unhealthy, this restarts no job.
         recovering=(chips.keys() & snapshot.booked - snapshot.holders.keys())
-        | {Device(whole_type, chip).id for chip in snapshot.busy},
+        | {Device(whole_type, chip).id for chip in snapshot.busy}
+        | {device for device, chip in chips.items() if snapshot.out_of_service(chip.ids.physical)},
     )
+
+
+def with_status(current: ConfigMap, snapshot: Snapshot) -> ConfigMap:
+    """The answer to `npukube cordon`. A node on which that has never been used gets none."""
+    annotations = current.metadata.annotations
+    if not (snapshot.cordons or snapshot.maintenance or annotations.keys() & {cordon.ASKED, cordon.STATUS}):
+        return current
+    held = {device.chip for name in snapshot.holders if (device := parse_device(name))}
+    status = cordon.Status(
+        snapshot.answered,
+        tuple(sorted(snapshot.cordons)),
+        snapshot.maintenance is not None,
+        "released" if snapshot.is_driver_released else "loaded" if snapshot.specs else "absent",
+        snapshot.driver_version,
+        {
+            chip: [str(holding.key) for holding in snapshot.holdings_on(chip)]
+            for chip in sorted(held)
+            if snapshot.out_of_service(chip)
+        },
+    )
+    annotations = annotations | {cordon.STATUS: cordon.encode(status)}
+    return replace(current, metadata=replace(current.metadata, annotations=annotations))
+
+
+async def reconcile_status(api: Api, watched: Informer[ConfigMap], picture: Picture) -> bool:
+    """While there are no chips to report: a driver that does not work must be replaceable too."""
+    if (current := watched.object) is None or (wanted := with_status(current, picture.value)) == current:
+        return False
+    await write_config_map(api, watched, wanted)
+    return True
 
 
 class DeviceInfoPublisher:
@@ -79,6 +110,7 @@ class DeviceInfoPublisher:
 
     def _with_report(self, current: ConfigMap, text: str) -> ConfigMap:
         snapshot = self._picture.value
+        current = with_status(current, snapshot)
         defaults, device_type = deviceinfo.default_data(snapshot.spec), snapshot.spec.family.device_type
         # The snapshot has taken in every edit up to `current`, and a later one makes the write fail.
         isolated = {chip for chip, history in snapshot.histories.items() if is_isolated(history)}

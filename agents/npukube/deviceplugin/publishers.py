@@ -11,7 +11,7 @@ from npukube.daemon.tasks import converge, together
 from npukube.deviceplugin.faultconfig import FaultConfig
 from npukube.deviceplugin.notices import fault_condition, notices
 from npukube.deviceplugin.publish_deviceinfo import CHECK_PERIOD, DeviceInfoPublisher
-from npukube.deviceplugin.publish_node import reconcile_node
+from npukube.deviceplugin.publish_node import label_notices, reconcile_node
 from npukube.deviceplugin.publish_pods import RETRY_REFUSED, PodPublisher
 from npukube.deviceplugin.snapshot import Picture
 from npukube.domain.pacing import RateLimit
@@ -56,10 +56,12 @@ async def publish(
                 subject, "BadConfiguration", f"{isolation.LIST_KEY}: {strangers[0]!r} is no chip of this node"
             )
         yield from notices(picture.value, subject)
+        yield from label_notices(node.object, picture)
         yield from more_notices()
 
-    # Until these are known, chips that pods hold could be published as free, and faults at the wrong level.
+    # Until these are known, held or cordoned chips could be published as free, and faults at the wrong level.
     await pods.tried.wait()
+    await node.tried.wait()
     await config.watched.tried.wait()
     await together(
         converge(
@@ -89,5 +91,5 @@ async def publish(
             limit=RateLimit(per_second=20, burst=200),
             period=RETRY_REFUSED,
         ),
-        announce(api, COMPONENT, name, standing, picture, info, pods, *config.problems),
+        announce(api, COMPONENT, name, standing, picture, info, pods, node, *config.problems),
     )

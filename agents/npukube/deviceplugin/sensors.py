@@ -77,6 +77,6 @@ class Sensors:
 def _read(chip: Chip, dcmi: Dcmi, address: Address) -> Reading:
     status, telemetry = read_status(dcmi, address), read_telemetry(dcmi, address)
     # Only the card's controller measures, and it goes on answering for a chip that is gone.
-    if chip.spec and chip.spec.family is ASCEND_310P and status.is_healthy is not None:
+    if chip.spec and chip.spec.family == ASCEND_310P and status.is_healthy is not None:
         telemetry = telemetry._replace(power_w=optional(dcmi.card_watts, address.card))
     return Reading(read_identity(dcmi, address), status, telemetry)

@@ -58,6 +58,8 @@ def reason_to_wait(snapshot: Snapshot, physical: PhysicalId, pods: Sequence[Pod]
     devices = [device for device in snapshot.devices.values() if device.chip == physical]
     if chip.problem:
         return f"it is {chip.problem}"
+    if state := snapshot.out_of_service(physical):
+        return f"it is {state}"
     if not _is_known(chip):
         return "the driver has not told its size"
     for device in (*devices, *snapshot.lost):

@@ -18,6 +18,7 @@ from npukube.domain.placement import Topology, topology_of
 from npukube.domain.policy import Level
 from npukube.domain.templates import Units
 from npukube.domain.vnpus import Vnpu, type_suffix
+from npukube.wire.cordon import Cordon
 
 MOST_DESCRIBED = 5
 
@@ -77,6 +78,12 @@ class Snapshot:
     busy: frozenset[PhysicalId] = frozenset()
     # The devices in the CDI spec. None if containers do not get theirs that way.
     described: frozenset[str] | None = None
+    cordons: Mapping[PhysicalId, Cordon] = field(default_factory=dict)
+    maintenance: Cordon | None = None
+    # The last question of `npukube cordon` since which the Node has been read and saved.
+    answered: str = ""
+    # The chips are those that were known before maintenance.
+    is_driver_released: bool = False
 
     @cached_property
     def specs(self) -> list[ChipSpec]:
@@ -161,6 +168,12 @@ class Snapshot:
             and not any(each.level.stops_running_work for each in chip.findings if not each.is_network)
         )
 
+    def out_of_service(self, physical: PhysicalId) -> str | None:
+        """An administrator's reason why the chip gets no new work. It is no fault."""
+        if self.maintenance or self.is_driver_released:
+            return _with_reason("on a node in maintenance", self.maintenance)
+        return _with_reason("cordoned", self.cordons[physical]) if physical in self.cordons else None
+
     def has_strays(self, physical: PhysicalId) -> bool:
         """Processes outside any pod. Those on a split chip cannot be told apart, so they do not count."""
         chip = self.chips[physical]
@@ -182,7 +195,13 @@ class Snapshot:
     def _is_kept_back(self, device: str) -> bool:
         if self.described is not None and device not in self.described and device not in self.holders:
             return True
+        if device not in self.holders and self.out_of_service(self.devices[device].chip):
+            return True
         return self.devices[device].part in self.reserved or self.devices[device].chip in self.busy
+
+
+def _with_reason(state: str, cordon: Cordon | None) -> str:
+    return f"{state} ({cordon.reason})" if cordon and cordon.reason else state
 
 
 class Picture(Cell[Snapshot]):

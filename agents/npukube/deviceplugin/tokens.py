@@ -15,11 +15,17 @@ def find_swaps(holdings: Iterable[Holding], devices: Collection[str]) -> dict[st
     swaps: dict[str, str] = {}
     for holding in holdings:
         ids, chips = (
-            sorted(name for name in names if name in devices and not is_slice(name))
-            for names in (holding.booked - holding.real, holding.real - holding.booked)
+            [name for name in names if name in devices and not is_slice(name)] for names in _paired(holding)
         )
         # Where the evidence does not add up, the chips stay out of use until the pod ends.
         if len(ids) == len(chips) and swaps.keys().isdisjoint(ids) and set(swaps.values()).isdisjoint(chips):
             swaps |= dict(zip(ids, chips, strict=True))
     held = set(swaps.values())
     return swaps | dict(zip(sorted(held - swaps.keys()), sorted(swaps.keys() - held), strict=True))
+
+
+def _paired(holding: Holding) -> tuple[list[str], list[str]]:
+    """The order matters within a pod too, since the kubelet uses an init container's ids again."""
+    if holding.pairs:
+        return [each for each, _ in holding.pairs], [chip for _, chip in holding.pairs]
+    return sorted(holding.booked - holding.real), sorted(holding.real - holding.booked)

@@ -20,6 +20,9 @@ def check_unused(
     for holding in find_holdings(evidence):
         if part := among(holding.real):
             raise InUseError(f"{part} is allocated to pod {holding.key}")
+        # Without that id in our list, the chip for which it stands could not be told to the kubelet.
+        if part := among(holding.booked):
+            raise InUseError(f"the kubelet has booked the id of {part} for pod {holding.key}")
     for pod in evidence.pods.values():
         chosen = (name for resource in pod.npu_resources for name in annotated_ids(pod, resource))
         if not pod.was_admitted and (part := among(chosen)):

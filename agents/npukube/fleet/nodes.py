@@ -9,6 +9,7 @@ from npukube.domain.families import ASCEND_910A
 from npukube.domain.fitting import Devices, Hardware, Refusal, Want
 from npukube.kube.constraints import Taint
 from npukube.kube.objects import Node, Pod
+from npukube.wire.cordon import cordons_of, maintenance_of
 from npukube.wire.entries import HEALTHY, PRE_SEPARATE, PUBLIC_FAULT, severity
 from npukube.wire.node import DUO, DUO_LABEL, family_of_node, read_base_infos
 from npukube.wire.nodestate import NodeState
@@ -103,6 +104,10 @@ def view_of(node: Node, state: NodeState | None) -> NodeView | None:
     out |= _chips(
         each.device for each in state.chip_faults if each.type == PUBLIC_FAULT and "Separate" in each.level
     )
+    # From the Node itself, since the vendor's plugin knows nothing of these.
+    out |= cordons_of(node.metadata.annotations).keys()
+    if maintenance_of(node.metadata.annotations):
+        out |= {each.chip for each in hardware.devices}
     cut_off = _chips(name for each in lists for name in each.network_unhealthy)
     # The lists name only chips. One that is split is never free, and its slices are if no pod has them.
     usable = (each for each in hardware.devices if each.chip not in out and (each.vnpu or each.chip in free))

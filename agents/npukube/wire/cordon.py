@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from typing import Literal
 
 import msgspec
 
@@ -11,6 +12,9 @@ from npukube.wire import gojson
 CHIP_PREFIX = "npukube.io/cordon-"
 MAINTENANCE = "npukube.io/maintenance"
 LONGEST_REASON = 500
+# On the device-info ConfigMap, which the plugin may watch under any role. A new value makes it read its Node.
+ASKED = "npukube.io/cordon-asked"
+STATUS = "npukube.io/cordon-status"
 
 
 class Cordon(msgspec.Struct, frozen=True):
@@ -19,8 +23,34 @@ class Cordon(msgspec.Struct, frozen=True):
     format: int = 1
 
 
-def encode(cordon: Cordon) -> str:
-    return msgspec.json.encode(cordon).decode()
+class Status(msgspec.Struct, frozen=True, rename="camel"):
+    """The plugin's answer. It is written together with the report that it describes."""
+
+    answered: str
+    cordoned: tuple[PhysicalId, ...]
+    in_maintenance: bool
+    driver: Literal["loaded", "absent", "released"]
+    driver_version: str
+    holders: dict[PhysicalId, list[str]]  # The pods on chips that are out of service.
+
+
+def encode(entry: Cordon | Status) -> str:
+    return msgspec.json.encode(entry).decode()
+
+
+def key_for(chip: PhysicalId) -> str:
+    return f"{CHIP_PREFIX}{chip}"
+
+
+def keys_of(annotations: Mapping[str, str], chip: PhysicalId) -> list[str]:
+    """One that was written by hand may have leading zeros."""
+    return [key for key, text in annotations.items() if chip in cordons_of({key: text})]
+
+
+def answer_in(annotations: Mapping[str, str]) -> Status | None:
+    """None unless it answers the latest question, and so all earlier ones."""
+    status = gojson.decode(annotations.get(STATUS, ""), Status)
+    return status if status and status.answered == annotations.get(ASKED, "") else None
 
 
 def cordons_of(annotations: Mapping[str, str]) -> dict[PhysicalId, Cordon]:

@@ -73,6 +73,9 @@ def report_for(
             f"{resource}-Recovering": join_ids(recovering),
         }
     else:
+        # The vendor's plugin has no such list on these chips, but its scheduler reads one.
+        if recovering:
+            lists[f"{resource}-Recovering"] = join_ids(recovering)
         # Every 310 type reports its faults under the 310P's name.
         resource = RESOURCE_PREFIX + ASCEND_310P.device_type
     lists[f"{resource}-Fault"] = gojson.encode(entries)

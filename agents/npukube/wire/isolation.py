@@ -50,6 +50,12 @@ def encode_list(present: str, device_type: str, chips: Set[PhysicalId]) -> str:
     return join_ids([*(Device(device_type, chip).id for chip in chips), *listed.unreadable])
 
 
+def without(text: str, chip: PhysicalId) -> str:
+    text = unicodedata.normalize("NFKC", text)
+    kept = (match[0] for match in _NAME.finditer(text) if int(match[1]) != chip)
+    return join_ids([*kept, *parse_list(text).unreadable])
+
+
 def isolating_codes(text: str, chip: PhysicalId) -> dict[int, float]:
     """Why and when the chip was isolated, for one that the vendor's plugin put on the list."""
     reasons = gojson.decode(text, dict[str, list[_Reason]]) or {}
