@@ -49,8 +49,11 @@ def _parser() -> argparse.ArgumentParser:
         sub.set_defaults(run=run)
         return sub
 
-    init = command("init", "make a healthy node, in place of any in DIR", None)
-    init.add_argument("--profile", required=True, choices=PROFILES)
+    init = command("init", "make a node, in place of any in DIR", None)
+    init.add_argument(
+        "--profile", required=True, type=_profile, metavar="NAME|FILE",
+        help=f"{', '.join(PROFILES)}, or a file from `npukube shadow --save-profile`",
+    )  # fmt: skip
     init.add_argument("--node-index", type=int, default=0, metavar="N", help="makes addresses distinct")
     command("chips", "list the chips' ids", _chips)
 
@@ -128,6 +131,16 @@ def _parser() -> argparse.ArgumentParser:
     for sub in (install, provision):
         sub.add_argument("--root", type=Path, default=Path("/"), help="install under this directory")
     return parser
+
+
+def _profile(text: str) -> str | Path:
+    if text in PROFILES:
+        return text
+    if not Path(text).exists():
+        raise argparse.ArgumentTypeError(
+            f"invalid choice: {text!r} is no file, nor one of {', '.join(PROFILES)}"
+        )
+    return Path(text)
 
 
 def _hexadecimal(text: str) -> int:

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from fakedev import network
-from fakedev.profiles import DRIVER_VERSION
 from fakedev.state import NodeState
 from npukube.domain.families import ASCEND_310B
 from npukube.driver.abi import LIBRARY_NAME
@@ -61,7 +60,7 @@ def files(node: NodeState, directory: Path, python: str, library: bytes) -> list
     """In the order to write them: version.info vouches for hccn.conf if the installation is cut short."""
     hccn_tool = shlex.join([python, "-I", "-m", "fakedev.hccn_tool", str(directory)])
     return [
-        File(_VERSION_INFO, f"Version={DRIVER_VERSION}\nInnerversion=fakedev\n".encode(), 0o444),
+        File(_VERSION_INFO, f"Version={node.profile.driver_version}\nInnerversion=fakedev\n".encode(), 0o444),
         *(File(path, library, 0o555) for path in _LIBRARIES),
         File(f"{_DRIVER}/tools/hccn_tool", f'#!/bin/sh\nexec {hccn_tool} "$@"\n'.encode(), 0o555),
         File(_HCCN_CONF, _hccn_conf(node).encode(), 0o644),

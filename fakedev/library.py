@@ -68,6 +68,9 @@ def _entry(session: Session, symbol: str) -> Callable[..., int]:
                 node, chips = _state_when_due(session, symbol, physical)
             if not node.ready or (physical is not None and not chips[physical].on_the_bus):
                 return Code.NOT_READY
+            refusals = () if physical is None else chips[physical].refusals
+            if refusals and (code := dict(refusals).get(_call_name(symbol, arguments))):
+                return code
             if writes:
                 change_node(session.store, lambda latest: write(latest, physical, arguments))
             elif physical is None:
@@ -90,6 +93,11 @@ def _entry(session: Session, symbol: str) -> Callable[..., int]:
         return handler(node, node.chip(physical), *arguments[2:])
 
     return entry
+
+
+def _call_name(symbol: str, arguments: tuple[Any, ...]) -> str:
+    """As a saved profile names it."""
+    return f"{symbol} {arguments[2]} {arguments[3]}" if symbol == "dcmi_get_device_info" else symbol
 
 
 def _unsupported(*arguments: object) -> None:

@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-from fakedev import events, slicing
+from fakedev import events, recorded, slicing
 from fakedev.bmc import FakeBmc
 from fakedev.calls.table import CHIP_CALLS
 from fakedev.devices import change_node
@@ -33,9 +33,12 @@ class FakeNode:
         self.chips: list[ChipIds] = [chip.ids for chip in self._store.read().chips]
 
     @classmethod
-    def create(cls, directory: Path, profile: str, node_index: int = 0) -> "FakeNode":
-        """Makes a healthy node, in place of any that the directory held."""
-        node = new_node(profile, node_index, two_cpu_lists())
+    def create(cls, directory: Path, profile: str | Path, node_index: int = 0) -> "FakeNode":
+        """Makes a node, in place of any that the directory held: a healthy one, or as a file recorded it."""
+        if isinstance(profile, Path):
+            node = recorded.load(profile, node_index)
+        else:
+            node = new_node(profile, node_index, two_cpu_lists())
         directory.mkdir(parents=True, exist_ok=True)
         store = Store(directory)
         with store.locked():

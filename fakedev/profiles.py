@@ -9,17 +9,18 @@ from npukube.domain.families import Family, classify
 from npukube.domain.ids import Address, CardId, DeviceId, LogicId, PhysicalId
 
 DRIVER_VERSION = "24.1.0"
+SUPER_POD_ANSWERS = ("member", "outside")
 
 
 class Media(NamedTuple):
     """A chip's media units, under the driver's names."""
 
-    vpc: int
-    venc: int
-    vdec: int
-    jpegd: int
-    jpege: int
-    pngd: int = 0
+    vpc: float
+    venc: float
+    vdec: float
+    jpegd: float
+    jpege: float
+    pngd: float = 0
 
 
 class Splittable(NamedTuple):
@@ -30,8 +31,9 @@ class Splittable(NamedTuple):
     reserved_mb: int = 0  # Memory that is not free even before the first split.
     groups: int = 0
     max_vnpus: int = 16
-    unreported: str = "pngd"  # The media unit that npu-smi shows as NA.
+    unreported: str | None = "pngd"  # The media unit that npu-smi shows as NA.
     ai_cpus_gained_when_split: int = 0  # The first vNPU turns SR-IOV on.
+    memory_mb: int | None = None  # Where it is not the chip's.
 
 
 class Profile(NamedTuple):
@@ -51,6 +53,11 @@ class Profile(NamedTuple):
     mainboard_id: int | None = None
     has_mcu: bool = True
     splittable: Splittable | None = None
+    # The rest is set only for a chip that was recorded.
+    driver_version: str = DRIVER_VERSION
+    dcmi_version: str = DRIVER_VERSION
+    chip_info_cores: int | None = None
+    super_pod: str | None = None  # One of SUPER_POD_ANSWERS.
 
     @property
     def family(self) -> Family:

@@ -26,7 +26,8 @@ def splittable(profile: Profile) -> Splittable:
 def capacity(profile: Profile, is_split: bool) -> Units:
     whole = splittable(profile)
     ai_cpus = whole.ai_cpus + (whole.ai_cpus_gained_when_split if is_split else 0)
-    return Units(profile.ai_cores, profile.memory_mb / 1024, ai_cpus, **whole.media._asdict())
+    memory_mb = profile.memory_mb if whole.memory_mb is None else whole.memory_mb
+    return Units(profile.ai_cores, memory_mb / 1024, ai_cpus, **whole.media._asdict())
 
 
 def free_units(profile: Profile, slices: Sequence[Slice]) -> Units:
@@ -60,7 +61,7 @@ def new_slice(
     group: int | None = None,
 ) -> Slice:
     """The vNPU that the driver would make. It chooses what is None."""
-    profile = node.profile
+    profile = node.profile_of(chip)
     whole = splittable(profile)
     if node.smp_mode:
         raise RefusedError(Code.NOT_SUPPORTED, "the node is in SMP mode, and vNPUs need AMP")

@@ -5,13 +5,14 @@ from typing import Any, NamedTuple
 
 from fakedev import network
 from fakedev.errors import FakeError
-from fakedev.profiles import Profile, find_profile
+from fakedev.profiles import Media, Profile, Splittable, find_profile
 from npukube.domain.chips import ChipIds
-from npukube.domain.ids import PhysicalId
+from npukube.domain.ids import Address, PhysicalId
 from npukube.domain.readings import Severity
 from npukube.domain.templates import Units
 
 FORMAT_VERSION = 1
+_ONLY_IF_RECORDED = ("ids", "profile", "refusals")
 
 
 class Fault(NamedTuple):
@@ -47,6 +48,9 @@ class Chip(NamedTuple):
     hidden: bool = False
     slices: tuple[Slice, ...] = ()
     processes: tuple[Process, ...] = ()
+    # A recorded chip has its own facts, and its own calls that fail, each with the code.
+    profile: Profile | None = None
+    refusals: tuple[tuple[str, int], ...] = ()
 
     @property
     def health(self) -> Severity:
@@ -109,7 +113,13 @@ class NodeState(NamedTuple):
 
     @property
     def profile(self) -> Profile:
-        return find_profile(self.profile_name)
+        return self.profile_of(self.chips[0])
+
+    def profile_of(self, chip: Chip) -> Profile:
+        return chip.profile or find_profile(self.profile_name)
+
+    def chips_on(self, card: int) -> list[Chip]:
+        return [chip for chip in self.chips if chip.ids.address.card == card]
 
     def chip(self, physical: int) -> Chip:
         for chip in self.chips:
@@ -122,10 +132,14 @@ class NodeState(NamedTuple):
         return self._replace(chips=tuple(changed if c.ids == changed.ids else c for c in self.chips))
 
 
-def new_node(profile_name: str, node_index: int, cpu_lists: tuple[str, str]) -> NodeState:
-    profile = find_profile(profile_name)
+def check_node_index(node_index: int) -> None:
     if not 0 <= node_index <= network.MAX_NODE_INDEX:
         raise FakeError(f"node index {node_index} is outside 0 to {network.MAX_NODE_INDEX}")
+
+
+def new_node(profile_name: str, node_index: int, cpu_lists: tuple[str, str]) -> NodeState:
+    profile = find_profile(profile_name)
+    check_node_index(node_index)
     every_id = profile.chip_ids()
     has_port = profile.family.has_roce_port
     chips = tuple(
@@ -140,8 +154,15 @@ def new_node(profile_name: str, node_index: int, cpu_lists: tuple[str, str]) -> 
 
 
 def encode(node: NodeState) -> bytes:
-    # The ids follow from the profile.
-    chips = [{name: value for name, value in c._asdict().items() if name != "ids"} for c in node.chips]
+    # The ids follow from a built-in profile.
+    chips = [
+        {
+            name: value
+            for name, value in chip._asdict().items()
+            if chip.profile or name not in _ONLY_IF_RECORDED
+        }
+        for chip in node.chips
+    ]
     return json.dumps({"version": FORMAT_VERSION, **node._asdict(), "chips": chips}).encode()
 
 
@@ -150,13 +171,17 @@ def decode(raw: bytes) -> NodeState:
         fields = json.loads(raw)
         if (version := fields.pop("version")) != FORMAT_VERSION:
             raise FakeError(f"it has format version {version}, and this fakedev reads {FORMAT_VERSION}")
-        every_id = find_profile(fields["profile_name"]).chip_ids()
+        if "ids" in fields["chips"][0]:
+            rows = [chip.pop("ids") for chip in fields["chips"]]
+            every_id = [ChipIds(Address(*address), *others) for address, *others in rows]
+        else:
+            every_id = find_profile(fields["profile_name"]).chip_ids()
         chips = tuple(_decode_chip(*row) for row in zip(every_id, fields.pop("chips"), strict=True))
         delays = tuple(Delay(*delay) for delay in fields.pop("delays"))
         alarms, *settings = fields.pop("bmc", Bmc())
         bmc = Bmc(tuple(BmcAlarm(*alarm) for alarm in alarms), *settings)
         return NodeState(chips=chips, delays=delays, bmc=bmc, **fields)
-    except (ValueError, KeyError, TypeError, AttributeError) as error:
+    except (ValueError, LookupError, TypeError, AttributeError) as error:
         raise FakeError(f"it is damaged ({error!r})") from error
 
 
@@ -168,4 +193,16 @@ def _decode_chip(ids: ChipIds, fields: dict[str, Any]) -> Chip:
         Slice(vnpu, name, Units(*units), *rest) for vnpu, name, units, *rest in fields.pop("slices")
     )
     processes = tuple(Process(*process) for process in fields.pop("processes"))
+    if "profile" in fields:
+        fields["profile"] = _decode_profile(fields["profile"])
+        fields["refusals"] = tuple(map(tuple, fields["refusals"]))
     return Chip(ids, faults=faults, slices=slices, processes=processes, **fields)
+
+
+def _decode_profile(values: list[Any]) -> Profile:
+    fields = dict(zip(Profile._fields, values, strict=True))
+    if fields["splittable"]:
+        ai_cpus, media, *others = fields["splittable"]
+        fields["splittable"] = Splittable(ai_cpus, Media(*media), *others)
+    fields["cards"] = tuple(fields["cards"])
+    return Profile(**fields)

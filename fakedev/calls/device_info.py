@@ -6,7 +6,7 @@ from functools import lru_cache
 from fakedev import slicing
 from fakedev.calls.answers import Out, require
 from fakedev.errors import RefusedError
-from fakedev.profiles import Profile, find_profile
+from fakedev.profiles import Profile
 from fakedev.state import Chip, NodeState, Slice
 from npukube.domain.families import ASCEND_A2, ASCEND_A3
 from npukube.domain.templates import Units
@@ -21,7 +21,7 @@ _NOT_REPORTED = ctypes.c_float.from_buffer_copy(b"\xff" * 4).value
 def get_device_info(node: NodeState, chip: Chip, main: int, sub: int, buffer: int, size: Out) -> None:
     command = main, sub
     if command == abi.TOTAL_RESOURCE:
-        answer = _total_resource(node.profile_name, chip.slices)
+        answer = _total_resource(node.profile_of(chip), chip.slices)
     elif command == abi.FREE_RESOURCE:
         answer = bytes(_free_resource(node, chip))
     elif command in (abi.VNPU_RESOURCE, abi.VNPU_ACTIVITY):
@@ -39,9 +39,8 @@ def get_device_info(node: NodeState, chip: Chip, main: int, sub: int, buffer: in
 
 
 @lru_cache
-def _total_resource(profile_name: str, slices: tuple[Slice, ...]) -> bytes:
+def _total_resource(profile: Profile, slices: tuple[Slice, ...]) -> bytes:
     """Cached, because a device plugin asks every chip for this more than once a second."""
-    profile = find_profile(profile_name)
     groups = slicing.splittable(profile).groups
     total = abi.SocTotalResource(
         vdev_num=len(slices),
@@ -54,11 +53,13 @@ def _total_resource(profile_name: str, slices: tuple[Slice, ...]) -> bytes:
 
 
 def _free_resource(node: NodeState, chip: Chip) -> abi.SocFreeResource:
-    empty = set(range(slicing.splittable(node.profile).groups)) - {piece.group for piece in chip.slices}
+    empty = set(range(slicing.splittable(node.profile_of(chip)).groups)) - {
+        piece.group for piece in chip.slices
+    }
     return abi.SocFreeResource(
         vfg_num=len(empty),
         vfg_bitmap=sum(1 << group for group in empty),
-        **_chip_resources(node.profile, slicing.free_units(node.profile, chip.slices)),
+        **_chip_resources(node.profile_of(chip), slicing.free_units(node.profile_of(chip), chip.slices)),
     )
 
 
@@ -84,7 +85,8 @@ def _vnpu_activity(node: NodeState, piece: Slice) -> abi.VdevQuery:
 
 
 def _chip_resources(profile: Profile, units: Units) -> dict[str, object]:
-    return _resources(units._replace(**{slicing.splittable(profile).unreported: _NOT_REPORTED}))
+    unreported = slicing.splittable(profile).unreported
+    return _resources(units._replace(**{unreported: _NOT_REPORTED}) if unreported else units)
 
 
 def _resources(units: Units) -> dict[str, object]:
@@ -96,12 +98,15 @@ def _resources(units: Units) -> dict[str, object]:
 
 
 def _super_pod(node: NodeState, chip: Chip) -> abi.SpodInfo:
-    require(node.profile.family is ASCEND_A3, Code.NOT_SUPPORTED)
+    profile = node.profile_of(chip)
+    require(profile.family is ASCEND_A3 or profile.super_pod, Code.NOT_SUPPORTED)
+    if profile.super_pod == "outside":
+        return abi.SpodInfo(sdid=abi.ABSENT, super_pod_id=abi.ABSENT, server_index=abi.ABSENT)
     super_pod, server = divmod(node.node_index, _SERVERS_PER_SUPER_POD)
     card, die = chip.ids.address
     return abi.SpodInfo(
         sdid=server << 22 | card << 18 | die << 16 | chip.ids.physical,
-        super_pod_size=_SERVERS_PER_SUPER_POD * len(node.profile.cards),
+        super_pod_size=_SERVERS_PER_SUPER_POD * len(node.profile_of(chip).cards),
         super_pod_id=super_pod,
         server_index=server,
     )

@@ -1,7 +1,6 @@
 """Start-up and the mapping between ids. These are served from memory, so they outlive a dropped chip."""
 
 from fakedev.calls.answers import Out, put_list, put_text, require
-from fakedev.profiles import DRIVER_VERSION
 from fakedev.session import Session
 from fakedev.state import NodeState
 from npukube.domain.families import ASCEND_910A
@@ -16,7 +15,11 @@ def init(session: Session, node: NodeState) -> None:
 
 
 def get_dcmi_version(session: Session, node: NodeState, out: Out, capacity: int) -> None:
-    put_text(out, capacity, DRIVER_VERSION)
+    put_text(out, capacity, node.profile.dcmi_version)
+
+
+def get_driver_version(session: Session, node: NodeState, out: Out, capacity: int) -> None:
+    put_text(out, capacity, node.profile.driver_version)
 
 
 def get_card_list(session: Session, node: NodeState, count: Out, cards: Out, capacity: int) -> None:
@@ -25,19 +28,19 @@ def get_card_list(session: Session, node: NodeState, count: Out, cards: Out, cap
 
 def get_device_num_in_card(session: Session, node: NodeState, card: int, count: Out) -> None:
     session.at(card, 0)
-    count[0] = node.profile.chips_per_card
+    count[0] = len(node.chips_on(card))
 
 
 def get_device_id_in_card(
     session: Session, node: NodeState, card: int, count: Out, mcu: Out, cpu: Out
 ) -> None:
     get_device_num_in_card(session, node, card, count)
-    mcu[0] = node.profile.chips_per_card if node.profile.has_mcu else _NO_SUCH_UNIT
+    mcu[0] = count[0] if node.profile.has_mcu else _NO_SUCH_UNIT
     cpu[0] = _NO_SUCH_UNIT
 
 
 def get_device_type(session: Session, node: NodeState, card: int, device: int, kind: Out) -> None:
-    is_mcu = node.profile.has_mcu and device == node.profile.chips_per_card
+    is_mcu = node.profile.has_mcu and device == len(node.chips_on(card))
     session.at(card, 0 if is_mcu else device)
     kind[0] = _MCU if is_mcu else _NPU
 

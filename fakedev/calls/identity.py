@@ -12,43 +12,45 @@ _SELF, _SYS, _PHB, _HCCS, _SIO, _HCCS_SW = 0, 1, 2, 3, 6, 7
 
 
 def get_device_chip_info(node: NodeState, chip: Chip, out: Out) -> None:
-    profile = node.profile
+    profile = node.profile_of(chip)
     info = out.contents
     info.chip_type, info.chip_name, info.chip_ver = b"Ascend", profile.chip_name.encode(), b"V1"
-    if profile.family is not ASCEND_310:
+    if profile.chip_info_cores is not None:
+        info.aicore_cnt = profile.chip_info_cores
+    elif profile.family is not ASCEND_310:
         info.aicore_cnt = profile.ai_cores
 
 
 def get_device_chip_info_v2(node: NodeState, chip: Chip, out: Out) -> None:
     get_device_chip_info(node, chip, out)
-    out.contents.npu_name = node.profile.npu_name.encode()
+    out.contents.npu_name = node.profile_of(chip).npu_name.encode()
 
 
 def get_device_board_info(node: NodeState, chip: Chip, out: Out) -> None:
-    out[0] = abi.BoardInfo(board_id=node.profile.board_id, slot_id=_slot(node, chip))
+    out[0] = abi.BoardInfo(board_id=node.profile_of(chip).board_id, slot_id=_slot(node, chip))
 
 
 def get_device_board_id(node: NodeState, chip: Chip, out: Out) -> None:
-    out[0] = node.profile.board_id
+    out[0] = node.profile_of(chip).board_id
 
 
 def get_mainboard_id(node: NodeState, chip: Chip, out: Out) -> None:
-    out[0] = supported(node.profile.mainboard_id)
+    out[0] = supported(node.profile_of(chip).mainboard_id)
 
 
 def get_product_type(node: NodeState, chip: Chip, out: Out, capacity: int) -> None:
     require(capacity >= _MIN_TEXT_BYTES, Code.BAD_PARAMETER)
-    put_text(out, capacity, supported(node.profile.product))
+    put_text(out, capacity, supported(node.profile_of(chip).product))
 
 
 def get_device_die_v2(node: NodeState, chip: Chip, kind: int, out: Out) -> None:
-    out[0] = abi.DieId((0xFA4E0000, node.profile.board_id, node.node_index, chip.ids.physical, kind))
+    out[0] = abi.DieId((0xFA4E0000, node.profile_of(chip).board_id, node.node_index, chip.ids.physical, kind))
 
 
 def get_device_pcie_info_v2(node: NodeState, chip: Chip, out: Out) -> None:
-    device_id = supported(node.profile.pci_device)
+    device_id = supported(node.profile_of(chip).pci_device)
     # The two chips of a Duo show one bus id.
-    is_duo = node.profile.product == "Atlas 300I Duo"
+    is_duo = node.profile_of(chip).product == "Atlas 300I Duo"
     out[0] = abi.PcieInfoAll(
         venderid=_HUAWEI_PCI_VENDOR,
         subvenderid=_HUAWEI_PCI_VENDOR,
@@ -72,13 +74,13 @@ def get_topo_info_by_device_id(node: NodeState, chip: Chip, card: int, device: i
 def _link(node: NodeState, chip: Chip, other: Chip) -> int:
     if chip.ids == other.ids:
         return _SELF
-    if node.profile.family is ASCEND_A3:
+    if node.profile_of(chip).family is ASCEND_A3:
         return _SIO if chip.ids.address.card == other.ids.address.card else _HCCS_SW
-    group = node.profile.hccs_group
+    group = node.profile_of(chip).hccs_group
     if chip.ids.physical // group == other.ids.physical // group:
         return _HCCS
     return _PHB if chip.affinity_cpus == other.affinity_cpus else _SYS
 
 
 def _slot(node: NodeState, chip: Chip) -> int:
-    return node.profile.cards.index(chip.ids.address.card)
+    return node.profile_of(chip).cards.index(chip.ids.address.card)

@@ -20,12 +20,12 @@ def get_device_gateway(node: NodeState, chip: Chip, port_type: int, port: int, o
 
 
 def get_device_network_health(node: NodeState, chip: Chip, out: Out) -> None:
-    require(node.profile.family.has_roce_port, Code.NOT_SUPPORTED)
+    require(node.profile_of(chip).family.has_roce_port, Code.NOT_SUPPORTED)
     out[0] = chip.network_health
 
 
 def _configured(node: NodeState, chip: Chip, port_type: int, port: int, ip_type: int) -> network.Ip:
-    require(node.profile.family.has_roce_port and port_type == abi.ROCE_PORT, Code.NOT_SUPPORTED)
+    require(node.profile_of(chip).family.has_roce_port and port_type == abi.ROCE_PORT, Code.NOT_SUPPORTED)
     require(port == 0, Code.BAD_PARAMETER)
     address = ip_address(chip.ip) if chip.ip else None
     if address is None or (address.version == 6) != (ip_type == abi.IPV6):

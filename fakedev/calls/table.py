@@ -16,6 +16,7 @@ def _by_symbol(*handlers: Handler, **aliases: Handler) -> dict[str, Handler]:
 NODE_CALLS = _by_symbol(
     discovery.init,
     discovery.get_dcmi_version,
+    discovery.get_driver_version,
     discovery.get_card_list,
     discovery.get_device_num_in_card,
     discovery.get_device_id_in_card,
@@ -31,7 +32,6 @@ NODE_CALLS = _by_symbol(
     vnpus.get_vdevice_mode,
     vnpus.set_vnpu_config_recover_mode,
     vnpus.get_vnpu_config_recover_mode,
-    dcmi_get_driver_version=discovery.get_dcmi_version,
     dcmi_get_card_num_list=discovery.get_card_list,
 )
 

@@ -16,23 +16,26 @@ _HUGE_PAGE_KB = 2048
 
 
 def get_device_hbm_info(node: NodeState, chip: Chip, out: Out) -> None:
-    require(node.profile.family.has_hbm, Code.NOT_SUPPORTED)
+    require(node.profile_of(chip).family.has_hbm, Code.NOT_SUPPORTED)
     out[0] = abi.HbmInfo(
-        memory_size=node.profile.memory_mb, memory_usage=_used_mb(chip), freq=_HBM_MHZ, temp=_celsius(chip)
+        memory_size=node.profile_of(chip).memory_mb,
+        memory_usage=_used_mb(chip),
+        freq=_HBM_MHZ,
+        temp=_celsius(chip),
     )
 
 
 def get_device_memory_info_v2(node: NodeState, chip: Chip, out: Out) -> None:
-    size = _ddr_mb(node)
-    out[0] = abi.MemoryInfoV2(size, _DDR_MHZ, utiliza=100 * _ddr_used_mb(node, chip) // size)
+    size = _ddr_mb(node, chip)
+    out[0] = abi.MemoryInfoV2(size, _DDR_MHZ, utiliza=100 * _ddr_used_mb(node, chip) // max(size, 1))
 
 
 def get_device_memory_info_v3(node: NodeState, chip: Chip, out: Out) -> None:
-    size, used = _ddr_mb(node), _ddr_used_mb(node, chip)
+    size, used = _ddr_mb(node, chip), _ddr_used_mb(node, chip)
     out[0] = abi.MemoryInfoV3(
         memory_size=size,
         memory_available=size - used,
-        utiliza=100 * used // size,
+        utiliza=100 * used // max(size, 1),
         freq=_DDR_MHZ,
         hugepagesize=_HUGE_PAGE_KB,
     )
@@ -51,8 +54,8 @@ def get_device_voltage(node: NodeState, chip: Chip, centivolts: Out) -> None:
 
 
 def get_device_power_info(node: NodeState, chip: Chip, deciwatts: Out) -> None:
-    require(node.profile.family is not ASCEND_310P, Code.NOT_SUPPORTED)
-    deciwatts[0] = (900 if node.profile.family.has_hbm else 80) + 5 * chip.ids.physical
+    require(node.profile_of(chip).family is not ASCEND_310P, Code.NOT_SUPPORTED)
+    deciwatts[0] = (900 if node.profile_of(chip).family.has_hbm else 80) + 5 * chip.ids.physical
 
 
 def mcu_get_power_info(session: Session, node: NodeState, card: int, deciwatts: Out) -> None:
@@ -85,15 +88,16 @@ def _used_mb(chip: Chip) -> int:
 
 
 def _ddr_used_mb(node: NodeState, chip: Chip) -> int:
-    return 0 if node.profile.family.has_hbm else _used_mb(chip)
+    return 0 if node.profile_of(chip).family.has_hbm else _used_mb(chip)
 
 
 def _celsius(chip: Chip) -> int:
     return 38 + chip.ids.physical
 
 
-def _ddr_mb(node: NodeState) -> int:
-    if node.profile.family is ASCEND_910A:
+def _ddr_mb(node: NodeState, chip: Chip) -> int:
+    profile = node.profile_of(chip)
+    if profile.family is ASCEND_910A:
         return _DDR_BESIDE_HBM_MB
-    require(not node.profile.family.has_hbm, Code.NOT_SUPPORTED)
-    return node.profile.memory_mb
+    require(not profile.family.has_hbm, Code.NOT_SUPPORTED)
+    return profile.memory_mb

@@ -13,7 +13,7 @@ def create_vdevice(node: NodeState, chip: Chip, request: Out, out: Out) -> NodeS
     template = wanted.template_name.decode(errors="replace")
     vnpu, group = (None if value == abi.ABSENT else value for value in (wanted.vdev_id, wanted.vfg_id))
     piece = slicing.new_slice(
-        node, chip, template, slicing.template_units(node.profile, template), vnpu, group
+        node, chip, template, slicing.template_units(node.profile_of(chip), template), vnpu, group
     )
     out[0] = abi.CreateVdevResult(vdev_id=piece.id, vfg_id=piece.group)
     return slicing.with_slice(node, chip, piece)

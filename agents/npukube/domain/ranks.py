@@ -152,6 +152,9 @@ def usable_address(text: str) -> _Address | None:
         address = ipaddress.ip_address(text)
     except ValueError:
         return None
+    # Python allows a zone, as in fe80::1%eth0, which inet_pton does not.
+    if "%" in text:
+        return None
     return None if address.is_unspecified or address.is_multicast or address.is_loopback else address
 
 
@@ -180,7 +183,9 @@ def _of_blocks(servers: Sequence[Server], blocks: Sequence[Block], may_differ: b
     owners: dict[tuple[int | None, str], _Entry] = {}
     for entry in _entries(servers):
         number = entry.chip.super_device_id or ""
+        key = block_of.get(entry.server.id), number.lstrip("0")
         if not (number.isascii() and number.isdecimal()):
             yield entry.violation("super_device_id", "has no decimal super device id")
-        elif (owner := owners.setdefault((block_of.get(entry.server.id), number), entry)) is not entry:
-            yield entry.violation("super_device_id", f"has the super device id {number}, and so has {owner}")
+        elif (owner := owners.setdefault(key, entry)) is not entry:
+            problem = f"has the super device id {number[:_LONGEST_QUOTE]}, and so has {owner}"
+            yield entry.violation("super_device_id", problem)

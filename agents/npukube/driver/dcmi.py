@@ -71,6 +71,10 @@ class Dcmi:
         self._resolve = resolve
         self._functions: dict[str, Callable[..., int]] = {}
 
+    def limited_to(self, is_allowed: Callable[[str], bool]) -> "Dcmi":
+        """The same library, as if it had no other symbols."""
+        return Dcmi(lambda name: self._resolve(name) if is_allowed(name) else None)
+
     def init(self) -> None:
         """Builds the driver's card list. Call it again to find cards that came late."""
         self._call("dcmi_init")
