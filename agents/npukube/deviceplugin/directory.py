@@ -16,8 +16,8 @@ from npukube.host.sockets import is_serving
 from npukube.kubelet.registration import KUBELET_SOCKET
 from npukube.wire import reservation
 
-_VENDOR_SOCKET = re.compile(r"(Ascend\d.*|npu|npu-core|davinci-mini)\.sock")
-_OUR_SOCKET = re.compile(r"npukube-.+-(?P<instance>[0-9a-f]{12})\.sock")
+VENDOR_SOCKET = re.compile(r"(Ascend\d.*|npu|npu-core|davinci-mini)\.sock")
+OUR_SOCKET = re.compile(r"npukube-.+-(?P<instance>[0-9a-f]{12})\.sock")
 
 # A socket exists a moment before it listens.
 LISTEN_LAG = 0.05
@@ -69,9 +69,9 @@ class Directory(Cell[View]):
             with contextlib.suppress(FileNotFoundError):
                 found[path.name] = path.stat()
         kubelet = found.get(KUBELET_SOCKET)
-        vendor = {name for name in found if _VENDOR_SOCKET.fullmatch(name) and is_serving(self.path / name)}
+        vendor = {name for name in found if VENDOR_SOCKET.fullmatch(name) and is_serving(self.path / name)}
         siblings = set()
-        for match in filter(None, map(_OUR_SOCKET.fullmatch, found)):
+        for match in filter(None, map(OUR_SOCKET.fullmatch, found)):
             if match["instance"] == self._instance:
                 continue
             if is_serving(self.path / match[0]):

@@ -23,8 +23,8 @@ def read_list(directory: str, name: str, host_root: str = "") -> "list[str] | No
     return None if entries is None else [found for entry in entries for found in _on_host(entry, host_root)]
 
 
-def absent_from_host(directory: str, name: str) -> "list[str]":
-    return [entry for entry in _read_entries(directory, name) or () if not _on_host(entry, "")]
+def absent_from_host(directory: str, name: str, host_root: str = "") -> "list[str]":
+    return [entry for entry in _read_entries(directory, name) or () if not _on_host(entry, host_root)]
 
 
 def _read_entries(directory: str, name: str) -> "list[str] | None":

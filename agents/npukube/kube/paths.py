@@ -13,6 +13,11 @@ _CUSTOM = {
 _GROUPS = {
     **dict.fromkeys(("daemonsets", "deployments", "replicasets", "statefulsets"), "/apis/apps/v1"),
     "leases": "/apis/coordination.k8s.io/v1",
+    "endpointslices": "/apis/discovery.k8s.io/v1",
+    **{
+        f"{kind}webhookconfigurations": "/apis/admissionregistration.k8s.io/v1"
+        for kind in ("mutating", "validating")
+    },
     **_CUSTOM,
 }
 
