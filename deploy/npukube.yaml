@@ -812,7 +812,7 @@ spec:
     - message: only this daemon's own labels and annotations of the Node may change
       expression: >-
         variables.resource != 'nodes' ||
-        [dyn(object).metadata.?labels.orValue({}), dyn(oldObject).metadata.?labels.orValue({})].all(entries, dyn(entries).all(k, k in ['accelerator', 'accelerator-type', 'servertype', 'infer-card-type', 'node.kubernetes.io/npu.chip.name', 'mind-cluster/npu-chip-memory', 'huawei.com/driver.version', 'huawei.com/topotree.superpodid', 'npukube.io/vnpu-layout-state'] || dyn(dyn(object).metadata.?labels.orValue({}))[?k] == dyn(dyn(oldObject).metadata.?labels.orValue({}))[?k])) &&
+        [dyn(object).metadata.?labels.orValue({}), dyn(oldObject).metadata.?labels.orValue({})].all(entries, dyn(entries).all(k, k in ['accelerator', 'accelerator-type', 'host-arch', 'servertype', 'infer-card-type', 'node.kubernetes.io/npu.chip.name', 'mind-cluster/npu-chip-memory', 'huawei.com/driver.version', 'huawei.com/topotree.superpodid', 'npukube.io/vnpu-layout-state'] || dyn(dyn(object).metadata.?labels.orValue({}))[?k] == dyn(dyn(oldObject).metadata.?labels.orValue({}))[?k])) &&
         [dyn(object).metadata.?annotations.orValue({}), dyn(oldObject).metadata.?annotations.orValue({})].all(entries, dyn(entries).all(k, k in ['baseDeviceInfos', 'superPodID', 'serverIndex', 'serverType', 'npukube.io/vnpu-layout-status'] || dyn(dyn(object).metadata.?annotations.orValue({}))[?k] == dyn(dyn(oldObject).metadata.?annotations.orValue({}))[?k]))
     - message: only the condition NPUFault of the Node's status may change
       expression: >-
@@ -824,7 +824,7 @@ spec:
       expression: >-
         variables.resource != 'pods' ||
         [dyn(object).metadata.?labels.orValue({}), dyn(oldObject).metadata.?labels.orValue({})].all(entries, dyn(entries).all(k, false || dyn(dyn(object).metadata.?labels.orValue({}))[?k] == dyn(dyn(oldObject).metadata.?labels.orValue({}))[?k])) &&
-        [dyn(object).metadata.?annotations.orValue({}), dyn(oldObject).metadata.?annotations.orValue({})].all(entries, dyn(entries).all(k, k.startsWith('huawei.com/Ascend') || k in ['huawei.com/kltDev', 'predicate-time', 'ascend.kubectl.kubernetes.io/ascend-910-configuration'] || dyn(dyn(object).metadata.?annotations.orValue({}))[?k] == dyn(dyn(oldObject).metadata.?annotations.orValue({}))[?k]))
+        [dyn(object).metadata.?annotations.orValue({}), dyn(oldObject).metadata.?annotations.orValue({})].all(entries, dyn(entries).all(k, k.startsWith('huawei.com/Ascend') || k in ['huawei.com/kltDev', 'npukube.io/vnpus', 'predicate-time', 'ascend.kubectl.kubernetes.io/ascend-910-configuration'] || dyn(dyn(object).metadata.?annotations.orValue({}))[?k] == dyn(dyn(oldObject).metadata.?annotations.orValue({}))[?k]))
 ---
 # Source: npukube/templates/policy.yaml
 apiVersion: admissionregistration.k8s.io/v1

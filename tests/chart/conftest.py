@@ -2,8 +2,9 @@ from typing import NamedTuple
 
 import pytest
 
+from tests.chart.jobs import Jobs
 from tests.chart.release import DAEMONS, NODE_DAEMONS, Release
-from tests.testbed import image
+from tests.testbed import helm, image
 from tests.testbed.audit import Request
 from tests.testbed.cluster import Cluster
 
@@ -17,6 +18,7 @@ FAKE = {
         "faultCode": {"RestartNPUCodes": ["80E18402"]},
         "vnpuLayouts": {
             "split": [{"chips": 7, "templates": {"vir05_1c_16g": 2}}],
+            "two-split": [{"chips": [6, 7], "templates": {"vir05_1c_16g": 2}}],
             "whole": [{"chips": "all", "templates": {}}],
         },
     },
@@ -25,6 +27,7 @@ FAKE = {
         "faultConfig": {"FaultTypeCode": {"SeparateFaultCodes": ["2C000031"]}},
         "extraArgs": ["--poll-period=0.5", "--checks=bmc"],
     },
+    "scheduler": helm.SECOND_SCHEDULER | {"kubeSchedulers": ["the-clusters-own"]},
     # The nodes share no storage.
     "operator": {"sharedDirectory": SHARED_DIRECTORY, "nodeSelector": {"kubernetes.io/hostname": "node1"}},
 }
@@ -81,3 +84,11 @@ def release(installed):
 def fake(release) -> Release:
     release.deploy(FAKE)
     return release
+
+
+@pytest.fixture
+def jobs(fake):
+    jobs = Jobs(fake)
+    yield jobs
+    jobs.clear()
+    assert fake.refused() == []

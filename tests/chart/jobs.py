@@ -2,11 +2,15 @@
 
 import json
 import re
+import subprocess
+from pathlib import Path
 from typing import NamedTuple
+
+import yaml
 
 from tests.chart.release import RESOURCE, Release
 from tests.testbed.image import IMAGE
-from tests.testbed.tools import CHECKOUT
+from tests.testbed.tools import CHECKOUT, TOOLS
 from tests.testbed.waiting import assert_becomes, wait_for
 
 EXAMPLES = CHECKOUT / "deploy/examples"
@@ -14,6 +18,25 @@ TABLE_DIRECTORY = "/user/serverid/devindex/config"
 NAMESPACE = "jobs"
 CORE = f"/api/v1/namespaces/{NAMESPACE}"
 _WORKLOADS = "ascendjobs,deployments"
+# As the vendor's start scripts do.
+POLL = f"""while sleep 0.1; do
+  table=$(cat {TABLE_DIRECTORY}/hccl.json 2>/dev/null)
+  case $table in *completed*) echo "$table"; exec sleep 3600 ;; esac
+done"""
+
+
+def example(directory: Path) -> list[dict]:
+    return list(yaml.safe_load_all(subprocess.check_output([TOOLS / "bin/kubectl", "kustomize", directory])))
+
+
+def npu_container(name: str, command: list[str], resource: str, count: int) -> dict:
+    return {
+        "name": name,
+        "image": IMAGE,
+        "command": command,
+        "env": [{"name": "POD_IP", "valueFrom": {"fieldRef": {"fieldPath": "status.podIP"}}}],
+        "resources": {"limits": {resource: count}},
+    }
 
 
 class Greeting(NamedTuple):
@@ -40,16 +63,14 @@ class Jobs:
     def kubectl(self, *arguments) -> str:
         return self._release.kubectl("--namespace", NAMESPACE, *arguments)
 
-    def deploy(self, name: str, replicas: int, chips: int, command: list[str], mounts=(), **pod_spec) -> None:
+    def apply(self, manifests: list[dict]) -> None:
+        file = self._release.nodes[0].scratch() / "manifests.yaml"
+        file.write_text(yaml.safe_dump_all(manifests))
+        self.kubectl("apply", "--filename", file)
+
+    def deploy(self, name, replicas, chips, command, mounts=(), resource=RESOURCE, **pod_spec) -> None:
         """A Deployment that asks for a rank table."""
-        container = {
-            "name": "main",
-            "image": IMAGE,
-            "command": command,
-            "env": [{"name": "POD_IP", "valueFrom": {"fieldRef": {"fieldPath": "status.podIP"}}}],
-            "resources": {"limits": {RESOURCE: chips}},
-            "volumeMounts": list(mounts),
-        }
+        container = npu_container("main", command, resource, chips) | {"volumeMounts": list(mounts)}
         pod = {"containers": [container], "terminationGracePeriodSeconds": 1} | pod_spec
         labels = {"app": name}
         template = {"metadata": {"labels": labels}, "spec": pod}
@@ -85,6 +106,27 @@ class Jobs:
             )
 
         return self.wait_for(lambda: len(found := so_far()) >= ranks and found, f"{ranks} ranks of {job}")
+
+    def tables_read_by(self, job: str, pods: int, **patience) -> list[dict]:
+        """For pods that run POLL."""
+
+        def printed():
+            logs = [log for log in map(self.log, self.pods(job)) if log.endswith("\n")]
+            return len(logs) == pods and list(map(json.loads, logs))
+
+        return self.wait_for(printed, f"the pods of {job} to read their table", **patience)
+
+    def assert_ran_on_the_chosen_chips(self, job: str, greetings: list[Greeting]) -> None:
+        """Only a scheduler writes this annotation. The program has compared its devices with hccl.json."""
+        listed = {
+            server["container_ip"]: sorted(int(device["device_id"]) for device in server["device"])
+            for server in self.table(job)["server_list"]
+        }
+        for pod in self.pods(job):
+            chips = sorted(each.chip for each in greetings if each.pod == pod["metadata"]["name"])
+            chosen = pod["metadata"]["annotations"][RESOURCE].split(",")
+            assert sorted(chosen) == [f"Ascend910-{chip}" for chip in chips]
+            assert listed[pod["status"]["podIP"]] == chips
 
     def wait_for(self, probe, what: str, timeout: float = 120):
         try:

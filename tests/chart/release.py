@@ -10,8 +10,10 @@ from tests.testbed.node import Node
 from tests.testbed.waiting import assert_becomes, wait_for
 
 RESOURCE = "huawei.com/Ascend910"
+SLICE = "huawei.com/Ascend910-5c.1cpu.16g"
 FAKE_DIRECTORY = "/run/npukube-fake"
 _ROLLOUT_DEADLINE = 180
+_PROGRAMS = ("npukube", "kube-scheduler")
 
 
 class Daemon(NamedTuple):
@@ -33,8 +35,9 @@ PLUGIN = Daemon("device-plugin", helm.NAMESPACE, "npukube-device-plugin", 11251)
 NODED = Daemon("noded", "mindx-dl", "noded", 11255)
 CLUSTERD = Daemon("clusterd", "mindx-dl", "npukube-clusterd", 11253)
 OPERATOR = Daemon("operator", "mindx-dl", "npukube-operator", 11252)
+SCHEDULER = Daemon("scheduler", "mindx-dl", "npukube-scheduler", 11260)
 NODE_DAEMONS = (PLUGIN, NODED)
-CLUSTER_DAEMONS = (CLUSTERD, OPERATOR)
+CLUSTER_DAEMONS = (CLUSTERD, OPERATOR, SCHEDULER)
 DAEMONS = NODE_DAEMONS + CLUSTER_DAEMONS
 
 
@@ -59,7 +62,7 @@ class Release:
     def requests(self, daemons=DAEMONS) -> list[Request]:
         """All that the daemons have asked of the API server, without the tests' use of their tokens."""
         users = {daemon.user for daemon in daemons}
-        return [each for each in self._audit.requests("npukube") if each.user in users]
+        return [each for each in self._audit.requests(_PROGRAMS) if each.user in users]
 
     def refused(self, daemons=DAEMONS) -> list[Request]:
         """By a role or an admission policy."""
@@ -75,6 +78,10 @@ class Release:
 
     def allocatable(self, node: Node, resource: str = RESOURCE) -> int:
         return int(self.node_object(node)["status"]["allocatable"].get(resource, 0))
+
+    def choose_layout(self, node: Node, layout: str | None) -> None:
+        labels = {"npukube.io/vnpu-layout": layout}
+        self.api.patch(f"/api/v1/nodes/{node.name}", {"metadata": {"labels": labels}})
 
     def pods(self, daemon: Daemon) -> list[dict]:
         selector = f"labelSelector=app.kubernetes.io/component={daemon.component}"
@@ -137,7 +144,9 @@ class Release:
             plural, fields = "daemonsets", ("updatedNumberScheduled", "numberAvailable")
         else:
             plural, fields = "deployments", ("updatedReplicas", "availableReplicas")
-        found = self.api.get(f"/apis/apps/v1/namespaces/{daemon.namespace}/{plural}/{daemon.workload}")
+        found = self.api.find(f"/apis/apps/v1/namespaces/{daemon.namespace}/{plural}/{daemon.workload}")
+        if not found:
+            return not self.pods(daemon)
         status, wanted = found["status"], found["spec"].get("replicas", len(self.nodes))
         counts = {*map(status.get, fields), len(self.pods(daemon))}
         return status.get("observedGeneration") == found["metadata"]["generation"] and counts == {wanted}

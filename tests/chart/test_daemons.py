@@ -1,17 +1,16 @@
 """The daemons' own work, from the image, under the chart's roles and admission policies."""
 
 import json
+import platform
 import re
 
 import yaml
 
-from tests.chart.release import DAEMONS, NODED, PLUGIN
+from tests.chart.release import DAEMONS, NODED, PLUGIN, SLICE
 from tests.cluster.pods import Container, Pod
 from tests.testbed.helm import CHART
 from tests.testbed.image import IMAGE
 from tests.testbed.waiting import assert_becomes, wait_for
-
-SLICE = "huawei.com/Ascend910-5c.1cpu.16g"
 
 
 def condition(release, node, kind) -> str | None:
@@ -43,6 +42,31 @@ def test_each_node_is_labelled_and_has_addresses_of_its_own(fake):
     chips = [json.loads(each["annotations"]["baseDeviceInfos"]) for each in described()]
     addresses = {chip["IP"] for of_node in chips for chip in of_node.values()}
     assert len(addresses) == 16
+
+
+def test_labels_that_jobs_select_on_are_derived_and_a_wrong_one_is_kept_and_reported(fake):
+    node = fake.nodes[1]
+
+    def label(**values):
+        fake.api.patch(f"/api/v1/nodes/{node.name}", {"metadata": {"labels": dict.fromkeys(keys) | values}})
+
+    def labels():
+        return [fake.node_object(node)["metadata"]["labels"].get(key) for key in keys]
+
+    def said():
+        path = "/api/v1/namespaces/default/events?fieldSelector=reason=LabelContradictsHardware"
+        return [event["message"] for event in fake.api.items(path)]
+
+    keys = ("accelerator-type", "host-arch")
+    arch = "huawei-arm" if platform.machine() == "aarch64" else "huawei-x86"
+    assert_becomes(labels, ["module-910b-8", arch])
+    label(**{"accelerator-type": "module-a3-16"})
+    assert_becomes(labels, ["module-a3-16", arch])
+    wait_for(said, "the event")
+    label()
+    assert_becomes(labels, ["module-910b-8", arch])
+    (message,) = said()
+    assert "accelerator-type=module-a3-16, but the hardware is module-910b-8" in message
 
 
 def test_faults_are_reported_everywhere_and_reach_the_metrics_that_the_chart_names(fake):
@@ -90,20 +114,15 @@ def test_faults_are_reported_everywhere_and_reach_the_metrics_that_the_chart_nam
 def test_a_layout_from_the_values_makes_slices_and_their_device_nodes(fake):
     node = fake.nodes[1]
 
-    def choose(layout):
-        fake.api.patch(
-            f"/api/v1/nodes/{node.name}", {"metadata": {"labels": {"npukube.io/vnpu-layout": layout}}}
-        )
-
     def state():
         return fake.node_object(node)["metadata"]["labels"].get("npukube.io/vnpu-layout-state")
 
-    choose("split")
+    fake.choose_layout(node, "split")
     assert_becomes(lambda: (state(), fake.allocatable(node, SLICE)), ("Applied", 2))
     assert len(list(node.path("/dev").glob("vdavinci*"))) == 2
-    choose("whole")
+    fake.choose_layout(node, "whole")
     assert_becomes(lambda: fake.allocatable(node), 8)
-    choose(None)
+    fake.choose_layout(node, None)
     assert_becomes(state, None)
     assert fake.refused() == []
 

@@ -1,30 +1,13 @@
 """From a submitted job to ranks that talk to each other, with every daemon in its own pod."""
 
-import json
-
-import pytest
-
 from tests.chart.conftest import SHARED_DIRECTORY
-from tests.chart.jobs import CORE, EXAMPLES, NAMESPACE, TABLE_DIRECTORY, Jobs
+from tests.chart.jobs import CORE, EXAMPLES, NAMESPACE, POLL, TABLE_DIRECTORY, example
 from tests.chart.release import CLUSTER_DAEMONS, NODED
 from tests.testbed.waiting import assert_becomes
 
 LEADERS = {"hello-pytorch": "master", "hello-mindspore": "scheduler", "hello-tensorflow": "chief"}
 KUBELET_SYNC_PERIOD = 60
 ON_NODE1 = {"nodeSelector": {"kubernetes.io/hostname": "node1"}}
-# As the vendor's start scripts do.
-POLL = f"""while sleep 0.1; do
-  table=$(cat {TABLE_DIRECTORY}/hccl.json 2>/dev/null)
-  case $table in *completed*) echo "$table"; exec sleep 3600 ;; esac
-done"""
-
-
-@pytest.fixture
-def jobs(fake):
-    jobs = Jobs(fake)
-    yield jobs
-    jobs.clear()
-    assert fake.refused() == []
 
 
 def entries(table: dict) -> list[tuple[int, int, str]]:
@@ -35,16 +18,12 @@ def entries(table: dict) -> list[tuple[int, int, str]]:
     )
 
 
-def tables_read_by(jobs, job: str, pods: int, **patience) -> list[dict]:
-    def printed():
-        logs = [log for log in map(jobs.log, jobs.pods(job)) if log.endswith("\n")]
-        return len(logs) == pods and list(map(json.loads, logs))
-
-    return jobs.wait_for(printed, f"the pods of {job} to read their table", **patience)
-
-
 def test_in_the_examples_every_rank_hears_from_every_other_across_both_nodes(jobs):
-    jobs.kubectl("apply", "--kustomize", EXAMPLES)
+    manifests = example(EXAMPLES)
+    for manifest in manifests:
+        if manifest["kind"] == "Deployment":
+            manifest["spec"]["template"]["spec"]["schedulerName"] = "volcano"
+    jobs.apply(manifests)
     greetings = {job: jobs.greetings(job, ranks=4) for job in (*LEADERS, "hello-deployment")}
 
     for of_job in greetings.values():
@@ -52,6 +31,10 @@ def test_in_the_examples_every_rank_hears_from_every_other_across_both_nodes(job
             (rank, [other for other in range(4) if other != rank]) for rank in range(4)
         ]
         assert {each.node for each in of_job} == {"node1", "node2"}
+    for job in greetings:
+        jobs.assert_ran_on_the_chosen_chips(job, greetings[job])
+    schedulers = {job: {pod["spec"]["schedulerName"] for pod in jobs.pods(job)} for job in greetings}
+    assert schedulers == {job: {"npukube"} for job in LEADERS} | {"hello-deployment": {"volcano"}}
     for job, leader in LEADERS.items():
         address = jobs.api.get(f"{CORE}/services/{job}-{leader}-0")["spec"]["clusterIP"]
         assert {each.through for each in greetings[job] if "-worker-" in each.pod} == {f"{address}:2222"}
@@ -61,12 +44,12 @@ def test_in_the_examples_every_rank_hears_from_every_other_across_both_nodes(job
     assert any(each.chip > 1 for of_job in greetings.values() for each in of_job)
 
 
-def test_two_equal_pods_on_one_node_agree_in_annotation_devices_and_table(jobs):
+def test_two_equal_pods_whose_chips_the_kubelet_chooses_agree_in_annotation_devices_and_table(jobs):
     jobs.kubectl("create", "configmap", "program", "--from-file", EXAMPLES / "program/hello_ranks.py")
     command = ["sh", f"{TABLE_DIRECTORY}/wait-for-table", "python3", "/example/hello_ranks.py", "--stay"]
     volumes = [{"name": "program", "configMap": {"name": "program"}}]
     mounts = [{"name": "program", "mountPath": "/example"}]
-    jobs.deploy("twins", 2, 3, command, mounts, volumes=volumes, **ON_NODE1)
+    jobs.deploy("twins", 2, 3, command, mounts, volumes=volumes, nodeName="node1")
     greetings, table, pods = jobs.greetings("twins", ranks=6), jobs.table("twins"), jobs.pods("twins")
 
     assert len({each.chip for each in greetings}) == 6
@@ -89,13 +72,15 @@ def test_a_pod_that_mounts_the_config_map_itself_does_not_wait_for_the_kubelets_
     jobs.api.create(f"{CORE}/configmaps", seeded)
     volumes = [{"name": "table", "configMap": {"name": "rings-config-own"}}]
     mounts = [{"name": "table", "mountPath": TABLE_DIRECTORY}]
-    gates = [{"name": "example.com/held"}]
-    jobs.deploy("own", 2, 1, ["sh", "-c", POLL], mounts, volumes=volumes, schedulingGates=gates)
+    jobs.deploy("own", 2, 1, ["sh", "-c", POLL], mounts, volumes=volumes, schedulerName="the-test-itself")
     first, second = jobs.wait_for(lambda: len(pods := jobs.pods("own")) == 2 and pods, "both pods")
 
     def let_go(pod) -> str:
-        jobs.api.patch(f"{CORE}/pods/{pod['metadata']['name']}", {"spec": {"schedulingGates": None}})
-        return pod["metadata"]["name"]
+        name = pod["metadata"]["name"]
+        jobs.api.create(
+            f"{CORE}/pods/{name}/binding", {"metadata": {"name": name}, "target": {"name": "node2"}}
+        )
+        return name
 
     # The first has settled before there is a table, so its kubelet has no reason of its own to look again.
     name = let_go(first)
@@ -103,7 +88,7 @@ def test_a_pod_that_mounts_the_config_map_itself_does_not_wait_for_the_kubelets_
     assert "initializing" in jobs.kubectl("exec", name, "--", "cat", f"{TABLE_DIRECTORY}/hccl.json")
     let_go(second)
     jobs.wait_for(lambda: jobs.table("own")["status"] == "completed", "the table")
-    assert tables_read_by(jobs, "own", 2, timeout=KUBELET_SYNC_PERIOD / 2) == [jobs.table("own")] * 2
+    assert jobs.tables_read_by("own", 2, timeout=KUBELET_SYNC_PERIOD / 2) == [jobs.table("own")] * 2
 
 
 def test_the_shared_directory_needs_nothing_made_beforehand(fake, jobs):
@@ -116,7 +101,7 @@ def test_the_shared_directory_needs_nothing_made_beforehand(fake, jobs):
         volumes = [{"name": "ranktable", "hostPath": directory}]
         jobs.deploy(job, 1, 2, ["sh", "-c", POLL], mounts, volumes=volumes, **ON_NODE1)
     for job in ("shared", "left"):
-        assert tables_read_by(jobs, job, 1) == [jobs.table(job)]
+        assert jobs.tables_read_by(job, 1) == [jobs.table(job)]
 
 
 def test_each_cluster_daemon_leads_by_its_pods_name_and_clusterd_answers_at_its_service(fake):

@@ -1,5 +1,6 @@
 """The chart as text."""
 
+import itertools
 import json
 import re
 import subprocess
@@ -11,15 +12,22 @@ import yaml
 from fakedev.profiles import PROFILES
 from npukube.cli.deviceplugin import plugin_flags
 from npukube.cli.noded import noded_flags
+from npukube.cli.scheduler import scheduler_flags
+from npukube.domain import families
+from npukube.domain.chips import ChipSpec
+from npukube.domain.templates import templates_for
+from npukube.domain.vnpus import type_suffix
+from tests.chart import snippets
 from tests.chart.conftest import FAKE
 from tests.chart.jobs import EXAMPLES
 from tests.testbed import manifests
-from tests.testbed.helm import CHART, HelmError, helm, render
+from tests.testbed.helm import CHART, SECOND_SCHEDULER, HelmError, helm, render
 from tests.testbed.tools import CHECKOUT, TOOLS
 
 pytestmark = pytest.mark.usefixtures("testbed")
 
 MONITORING = {"monitoring": {"serviceMonitor": True, "alerts": True, "dashboard": True}}
+ON_VOLCANO = {"scheduler": {"volcano": {"enabled": True}}}
 
 
 def objects(values: dict, kind: str | None = None, **options) -> list[dict]:
@@ -37,7 +45,7 @@ def pod_specs(values: dict) -> dict[str, dict]:
     return {each["spec"]["containers"][0]["name"]: each["spec"] for each in pod_templates(values)}
 
 
-@pytest.mark.parametrize("values", [{}, FAKE | MONITORING | {"hook": {"install": True}}])
+@pytest.mark.parametrize("values", [{}, FAKE | MONITORING | {"hook": {"install": True}}, ON_VOLCANO])
 def test_helm_lint_passes(values):
     assert "0 chart(s) failed" in helm("lint", "--strict", CHART, "--kube-version=1.34.0", values=values)
 
@@ -68,6 +76,15 @@ def test_the_chart_has_the_packages_version_and_the_fakes_profiles():
         ({"operator": {"sharedDirectory": "relative"}}, "sharedDirectory"),
         ({"clusterd": {"sharedDirectory": "/tables"}}, "sharedDirectory"),
         ({"clusterd": {"replicas": 0}}, "replicas"),
+        ({"scheduler": {"replicas": 2}}, "replicas"),
+        ({"scheduler": {"kubeSchedulers": ["a,b"]}}, "kubeSchedulers"),
+        ({"scheduler": {"enabled": True}}, "secondScheduler.image"),
+        (
+            {"scheduler": {"enabled": True, "secondScheduler": {"enabled": False}}},
+            "kubeSchedulers or volcano",
+        ),
+        ({"scheduler": SECOND_SCHEDULER | ON_VOLCANO["scheduler"]}, "without Volcano"),
+        ({"scheduler": SECOND_SCHEDULER | {"kubeSchedulers": ["npukube"]}}, "the same name"),
         ({"hook": {"install": True}, "devicePlugin": {"enabled": False}}, "hook.install needs"),
     ],
 )
@@ -149,3 +166,41 @@ def test_monitoring_carries_the_rules_and_the_dashboard_and_selects_the_daemons(
     assert [each["spec"]["selector"]["matchLabels"] for each in monitors] == [
         each["metadata"]["labels"] for each in services
     ]
+
+
+def test_every_schedulers_configuration_names_every_resource():
+    kinds = [each for each in vars(families).values() if isinstance(each, families.Family)]
+    wanted = {f"huawei.com/{family.device_type}" for family in kinds}
+    for family, cores, gigabytes in itertools.product(kinds, range(1, 65), range(16, 257, 16)):
+        spec = ChipSpec(family, "", 0, ai_cores=cores, memory_mb=gigabytes * 1024)
+        wanted |= {f"huawei.com/{family.device_type}-{type_suffix(name)}" for name in templates_for(spec)}
+
+    (second,) = objects({"scheduler": SECOND_SCHEDULER}, "ConfigMap")
+    for configuration in (yaml.safe_load(second["data"]["scheduler.yaml"]), snippets.for_kube_scheduler()):
+        assert {each["name"] for each in configuration["extenders"][0]["managedResources"]} == wanted
+    extender = snippets.for_volcano()["tiers"][-1]["plugins"][-1]
+    assert set(extender["arguments"]["extender.managedResources"]) == wanted
+
+
+@pytest.mark.parametrize(
+    ("scheduler", "profiles", "route", "served"),
+    [
+        (SECOND_SCHEDULER, ["npukube", "volcano"], "npukube", ["npukube", "volcano", "default-scheduler"]),
+        ({"secondScheduler": {"image": "a", "takeDefault": False}}, ["npukube"], "", ["npukube"]),
+        ({"kubeSchedulers": ["default-scheduler"]}, ["default-scheduler"], "", ["default-scheduler"]),
+        (ON_VOLCANO["scheduler"], [], "", ["volcano"]),
+    ],
+)
+def test_the_daemons_and_the_webhook_agree_on_which_schedulers_call_us(scheduler, profiles, route, served):
+    values = {"scheduler": scheduler}
+    flags = {name: spec["containers"][0]["args"] for name, spec in pod_specs(values).items()}
+    ours = scheduler_flags().parse_args(flags["scheduler"])
+    assert (ours.kube_schedulers, ours.route_to) == (set(profiles), route)
+    assert [each for each in flags["operator"] if "scheduler" in each] == [
+        f"--scheduler-name={name}" for name in profiles[:1]
+    ]
+    assert plugin_flags().parse_args(flags["device-plugin"]).scheduler_chooses
+    (webhooks,) = objects(values, "MutatingWebhookConfiguration")
+    condition = webhooks["webhooks"][0]["matchConditions"][-1]["expression"]
+    assert json.loads(condition.rpartition(" in ")[2]) == served
+    assert bool(ours.volcano_address) == bool(objects(values, "NetworkPolicy")) == (not profiles)

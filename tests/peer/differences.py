@@ -25,6 +25,16 @@ DELIBERATE = (
         lambda value, ours: value != ABSENT,
     ),
     Deliberate(
+        "node > labels > host-arch",
+        "The vendor's users set it by hand.",
+        lambda value, ours: value in ("huawei-arm", "huawei-x86"),
+    ),
+    Deliberate(
+        "node > labels > accelerator-type",
+        "The vendor's users set it by hand, but for A2 cards.",
+        lambda value, ours: value.startswith("module"),
+    ),
+    Deliberate(
         "* > numa > *",
         "With NUMA hints, the Topology Manager would overrule the scheduler's choice.",
         lambda value, ours: value == [],

@@ -21,7 +21,7 @@ class Audit:
         self._log = log
         self._start = log.stat().st_size
 
-    def requests(self, user_agent: str = "") -> list[Request]:
+    def requests(self, user_agent: str | tuple[str, ...] = "") -> list[Request]:
         """Those whose user agent starts with the given text."""
         with self._log.open("rb") as file:
             file.seek(self._start)

@@ -10,6 +10,7 @@ from tests.testbed.tools import CHECKOUT, TOOLS
 
 CHART = CHECKOUT / "deploy/helm/npukube"
 RELEASE, NAMESPACE = "npukube", "kube-system"
+SECOND_SCHEDULER = {"secondScheduler": {"image": image.KUBE_SCHEDULER, "standInForVolcano": True}}
 WAIT = ("--wait", "--timeout=180s")
 
 

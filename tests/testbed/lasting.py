@@ -21,7 +21,7 @@ def up() -> None:
         print("Building the image", flush=True)
         image.build_and_load(cluster)
         print("Installing the chart on fake NPUs", flush=True)
-        helm.deploy(cluster.kubeconfig, {"fake": {"enabled": True}})
+        helm.deploy(cluster.kubeconfig, {"fake": {"enabled": True}, "scheduler": helm.SECOND_SCHEDULER})
         wait_for(lambda: all(map(_offers_chips, cluster.api.items("/api/v1/nodes"))), "chips on every node")
     except BaseException:
         cluster.stop()

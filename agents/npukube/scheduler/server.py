@@ -78,6 +78,8 @@ async def serve(
 def _runner(routes: Mapping[str, Handler], largest: int) -> web.AppRunner:
     app = web.Application(client_max_size=largest)
     app.add_routes(web.post(path, handler) for path, handler in routes.items())
+    # For a readiness probe. The socket itself accepts connections long before it is served.
+    app.router.add_get("/serving", lambda _: asyncio.sleep(0, web.Response()))
     return web.AppRunner(app, access_log=None, shutdown_timeout=1)
 
 

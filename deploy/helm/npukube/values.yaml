@@ -10,7 +10,7 @@ image:
 # The kubelet's --root-dir.
 kubeletRoot: /var/lib/kubelet
 logLevel: info
-# These four place the node daemons. ClusterD and the operator have their own.
+# These four place the node daemons. ClusterD, the operator and the scheduler have their own.
 priorityClassName: system-node-critical
 # None is needed: the daemons idle on nodes without NPUs.
 nodeSelector: {}
@@ -21,7 +21,7 @@ podAnnotations: {}
 
 devicePlugin:
   enabled: true
-  # A scheduler writes each pod's chips into its annotations.
+  # Another scheduler writes each pod's chips into its annotations. With ours on, this is true anyway.
   schedulerChooses: false
   # How devices get into a container: allocate, cdi or hook.
   injection: allocate
@@ -84,6 +84,51 @@ operator:
   resources:
     requests: {cpu: 50m, memory: 128Mi}
     limits: {memory: 1Gi}
+
+scheduler:
+  # true, false or auto. With auto it is on if one of the three ways below is asked for. Otherwise an install starts
+  # it where that is safe, and an upgrade leaves it as it was. It needs Kubernetes 1.30.
+  enabled: auto
+  # A kube-scheduler in our pod, named npukube, for a cluster whose own cannot be configured.
+  secondScheduler:
+    # With auto it runs if its image is known and kubeSchedulers is empty.
+    enabled: auto
+    # If empty, that of the cluster's own kube-scheduler, or the one beside its kube-proxy's.
+    image: ""
+    # It takes the NPU pods that name no scheduler.
+    takeDefault: true
+    # It also answers to `schedulerName: volcano`. Only for a cluster without Volcano.
+    standInForVolcano: false
+    resources:
+      requests: {cpu: 100m, memory: 128Mi}
+  # The profiles of your own kube-scheduler, once it has our extender. Usually [default-scheduler].
+  kubeSchedulers: []
+  # Stock Volcano, once it has our extender.
+  volcano:
+    enabled: false
+    schedulerName: volcano
+    # Only these pods may reach the extender's port.
+    namespace: volcano-system
+    podLabels: {app: volcano-scheduler}
+  priorityClassName: system-cluster-critical
+  nodeSelector: {}
+  affinity:
+    nodeAffinity:
+      # Those nodes have kube-scheduler's image already.
+      preferredDuringSchedulingIgnoredDuringExecution:
+        - weight: 100
+          preference:
+            matchExpressions:
+              - {key: node-role.kubernetes.io/control-plane, operator: Exists}
+  tolerations:
+    - {key: node-role.kubernetes.io/control-plane, effect: NoSchedule}
+    # No NPU pod starts while it is away, so it leaves a failed node soon.
+    - {key: node.kubernetes.io/not-ready, operator: Exists, effect: NoExecute, tolerationSeconds: 15}
+    - {key: node.kubernetes.io/unreachable, operator: Exists, effect: NoExecute, tolerationSeconds: 15}
+  extraArgs: []
+  resources:
+    requests: {cpu: 100m, memory: 128Mi}
+    limits: {memory: 2Gi}
 
 hook:
   # Install npukube-runtime on each node before the plugin starts. This edits the container engine's configuration.

@@ -6,9 +6,10 @@ values below <key>. An entry here gives it that, an account, its roles, its Leas
   replaces    the vendor's Deployment in mindx-dl, which must not run beside it
   everywhere  verbs by resource, in the whole cluster
   within      the same, by namespace
-  args, service, hostDirectory  optional
+  args, service, hostDirectory, clusterRoles  optional
 */}}
 {{- define "npukube.clusterDaemonTable" }}
+{{- $scheduling := include "npukube.scheduling" . | fromYaml }}
 clusterd:
   port: 11253
   replaces: clusterd
@@ -27,8 +28,14 @@ operator:
   replaces: ascend-operator-manager
   {{- with dig "operator" "sharedDirectory" "" .Values.AsMap }}
   hostDirectory: {{ quote . }}
-  args: [--shared-directory=/host-directory]
   {{- end }}
+  args:
+    {{- if dig "operator" "sharedDirectory" "" .Values.AsMap }}
+    - --shared-directory=/host-directory
+    {{- end }}
+    {{- with $scheduling.kubeSchedulers }}
+    - --scheduler-name={{ first . }}
+    {{- end }}
   everywhere:
     ascendjobs: get, list, watch, patch, delete
     ascendjobs/status: update
@@ -44,6 +51,24 @@ operator:
     configmaps: get, list, watch, create, update
     nodes: get
     events: create
+scheduler:
+  port: 11260
+  everywhere:
+    nodes: list, watch
+    pods: get, list, watch, patch, delete
+    pods/status: patch
+    pods/binding: create
+    ascendjobs: list, watch
+    jobs: list, watch
+    deployments: list, watch
+    statefulsets: list, watch
+    events: create
+  within:
+    kube-system: {configmaps: "list, watch"}
+    mindx-dl: {configmaps: "list, watch"}
+  {{- if $scheduling.image }}
+  clusterRoles: ["system:kube-scheduler", "system:volume-scheduler"]
+  {{- end }}
 {{- end }}
 
 {{/* Those that are on. `helm upgrade --reuse-values` from a chart without one leaves it without values. */}}
@@ -56,7 +81,9 @@ operator:
     {{- $theirs = lookup "apps/v1" "Deployment" "mindx-dl" $daemon.replaces }}
   {{- end }}
   {{- $isOn := eq $wish "true" }}
-  {{- if and (eq $wish "auto") $.Release.IsUpgrade }}
+  {{- if eq $component "scheduler" }}
+    {{- $isOn = include "npukube.scheduling" $ | fromYaml }}
+  {{- else if and (eq $wish "auto") $.Release.IsUpgrade }}
     {{- /* Whatever its name, something else may have done this work so far. */}}
     {{- $isOn = lookup "apps/v1" "Deployment" "mindx-dl" (print "npukube-" $component) }}
   {{- else if eq $wish "auto" }}
@@ -66,10 +93,25 @@ operator:
     {{- if dig "spec" "replicas" 0 $theirs }}
       {{- fail (printf "Deployment mindx-dl/%s does the same work as npukube's %s: delete it, or set %s.enabled=false" $daemon.replaces $component $component) }}
     {{- end }}
-    {{- if not $values.replicas }}
-      {{- fail (printf "%s.replicas is not set. In place of --reuse-values, which drops a newer chart's defaults, use --reset-then-reuse-values" $component) }}
-    {{- end }}
+    {{- include "npukube.needDefaults" (list $component $values) }}
 {{ $component }}: {{ merge (dict "namespace" "mindx-dl") $daemon | toJson }}
   {{- end }}
 {{- end }}
+{{- end }}
+
+{{/* Takes a component and its values. */}}
+{{- define "npukube.needDefaults" }}
+{{- if not (hasKey (index . 1) "priorityClassName") }}
+  {{- fail (printf "%s lacks its default values. In place of --reuse-values, which drops a newer chart's defaults, use --reset-then-reuse-values" (index . 0)) }}
+{{- end }}
+{{- end }}
+
+{{- define "npukube.unprivileged" }}
+runAsUser: 65532
+runAsGroup: 65532
+runAsNonRoot: true
+readOnlyRootFilesystem: true
+allowPrivilegeEscalation: false
+capabilities: {drop: [ALL]}
+seccompProfile: {type: RuntimeDefault}
 {{- end }}

@@ -21,12 +21,12 @@ noded: {namespace: mindx-dl}
 {{- end }}
 {{- end }}
 
-{{/* Takes root, component and, in place of the top-level values, placement. Ends inside the pod's spec. */}}
+{{/* Takes root, component, annotations and, in place of the top-level values, placement. Ends inside the pod's spec. */}}
 {{- define "npukube.pod" -}}
 metadata:
   labels:
     {{- include "npukube.selector" .component | nindent 4 }}
-  {{- with .root.Values.podAnnotations }}
+  {{- with merge (dict) (.annotations | default dict) (.root.Values.podAnnotations | default dict) }}
   annotations:
     {{- toYaml . | nindent 4 }}
   {{- end }}
@@ -70,7 +70,7 @@ resources: {{ .resources | default dict | toJson }}
 {{- end }}
 {{- end }}
 
-{{/* Takes port and readiness, a path. */}}
+{{/* Takes port and readiness: a path, or a whole httpGet. */}}
 {{- define "npukube.probes" -}}
 ports:
   - {name: http, containerPort: {{ .port }}}
@@ -83,8 +83,13 @@ livenessProbe:
   periodSeconds: 15
   timeoutSeconds: 5
 readinessProbe:
+  {{- if kindIs "string" .readiness }}
   httpGet: {path: {{ quote .readiness }}, port: http}
   periodSeconds: 5
+  {{- else }}
+  httpGet: {{ toJson .readiness }}
+  periodSeconds: 2
+  {{- end }}
   timeoutSeconds: 5
 {{- end }}
 

@@ -1,11 +1,17 @@
-{{- range $component, $daemon := include "npukube.clusterDaemons" . | fromYaml }}
-{{- $values := get $.Values $component }}
-{{- $security := dict "runAsUser" 65532 "runAsGroup" 65532 "runAsNonRoot" true "readOnlyRootFilesystem" true
-  "allowPrivilegeEscalation" false "capabilities" (dict "drop" (list "ALL")) "seccompProfile" (dict "type" "RuntimeDefault") }}
+{{- /* Takes root, component and daemon: an entry of the table, which may also have annotations, strategy, readiness,
+  mounts, sidecars and volumes. */}}
+{{- define "npukube.clusterDaemon" }}
+{{- $root := .root }}
+{{- $component := .component }}
+{{- $daemon := .daemon }}
+{{- $values := get $root.Values $component }}
+{{- $security := include "npukube.unprivileged" . | fromYaml }}
 {{- if $daemon.hostDirectory }}
   {{- /* Directories that the kubelet makes are root's, and those that the vendor's operator left are its user's. */}}
   {{- $_ := set $security.capabilities "add" (list "DAC_OVERRIDE") }}
   {{- $security = mergeOverwrite $security (dict "runAsUser" 0 "runAsGroup" 0 "runAsNonRoot" false) }}
+  {{- $_ = set $daemon "mounts" (list (dict "name" "host-directory" "mountPath" "/host-directory")) }}
+  {{- $_ = set $daemon "volumes" (list (dict "name" "host-directory" "hostPath" (dict "path" $daemon.hostDirectory "type" "DirectoryOrCreate"))) }}
 {{- end }}
 ---
 apiVersion: apps/v1
@@ -16,12 +22,15 @@ metadata:
   labels:
     {{- include "npukube.selector" $component | nindent 4 }}
 spec:
-  replicas: {{ $values.replicas }}
+  replicas: {{ $values.replicas | default 1 }}
+  {{- with $daemon.strategy }}
+  strategy: {{ toJson . }}
+  {{- end }}
   selector:
     matchLabels:
       {{- include "npukube.selector" $component | nindent 6 }}
   template:
-    {{- include "npukube.pod" (dict "root" $ "component" $component "placement" $values) | nindent 4 }}
+    {{- include "npukube.pod" (dict "root" $root "component" $component "placement" $values "annotations" $daemon.annotations) | nindent 4 }}
       topologySpreadConstraints:
         - topologyKey: kubernetes.io/hostname
           maxSkew: 1
@@ -31,10 +40,10 @@ spec:
               {{- include "npukube.selector" $component | nindent 14 }}
       containers:
         - name: {{ $component }}
-          {{- include "npukube.container" (dict "root" $ "resources" $values.resources "security" $security) | nindent 10 }}
+          {{- include "npukube.container" (dict "root" $root "resources" $values.resources "security" $security) | nindent 10 }}
           command: [npukube, {{ $component }}]
           args:
-            - --log-level={{ $.Values.logLevel }}
+            - --log-level={{ $root.Values.logLevel }}
             - --healthz-address={{ $daemon.port }}
             {{- range concat ($daemon.args | default list) ($values.extraArgs | default list) }}
             - {{ quote . }}
@@ -43,12 +52,15 @@ spec:
             # Its name in the Lease.
             - name: POD_NAME
               valueFrom: {fieldRef: {fieldPath: metadata.name}}
-          {{- include "npukube.probes" (dict "port" $daemon.port "readiness" "/readyz") | nindent 10 }}
-          {{- with $daemon.hostDirectory }}
-          volumeMounts:
-            - {name: host-directory, mountPath: /host-directory}
-      volumes:
-        - {name: host-directory, hostPath: {path: {{ quote . }}, type: DirectoryOrCreate}}
+          {{- include "npukube.probes" (dict "port" $daemon.port "readiness" ($daemon.readiness | default "/readyz")) | nindent 10 }}
+          {{- with $daemon.mounts }}
+          volumeMounts: {{ toJson . }}
+          {{- end }}
+          {{- with $daemon.sidecars }}
+        {{- toYaml . | nindent 8 }}
+          {{- end }}
+          {{- with $daemon.volumes }}
+      volumes: {{ toJson . }}
           {{- end }}
 {{- with $daemon.service }}
 ---
@@ -61,4 +73,9 @@ spec:
   ports:
     - {name: {{ .portName }}, port: {{ .port }}}
 {{- end }}
+{{- end }}
+
+{{- /* scheduler.yaml has that one, since its credentials can be drawn only once. */}}
+{{- range $component, $daemon := omit (include "npukube.clusterDaemons" . | fromYaml) "scheduler" }}
+{{- include "npukube.clusterDaemon" (dict "root" $ "component" $component "daemon" $daemon) }}
 {{- end }}

@@ -57,7 +57,7 @@ spec:
             - --log-level={{ .Values.logLevel }}
             - --plugin-dir={{ $pluginDir }}
             - --pod-resources-socket={{ $podResources }}/kubelet.sock
-            - --scheduler-chooses={{ $plugin.schedulerChooses }}
+            - --scheduler-chooses={{ or $plugin.schedulerChooses (not (empty (include "npukube.scheduling" . | fromYaml))) }}
             - --injection={{ $plugin.injection }}
             {{- range $plugin.extraMounts }}
             - {{ printf "--mount=%s" . | quote }}

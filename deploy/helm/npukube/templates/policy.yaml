@@ -13,11 +13,11 @@ device-plugin:
   configMap: mindx-dl-deviceinfo-
   condition: NPUFault
   nodeLabels: >-
-    ['accelerator', 'accelerator-type', 'servertype', 'infer-card-type', 'node.kubernetes.io/npu.chip.name',
+    ['accelerator', 'accelerator-type', 'host-arch', 'servertype', 'infer-card-type', 'node.kubernetes.io/npu.chip.name',
     'mind-cluster/npu-chip-memory', 'huawei.com/driver.version', 'huawei.com/topotree.superpodid',
     'npukube.io/vnpu-layout-state']
   nodeAnnotations: "['baseDeviceInfos', 'superPodID', 'serverIndex', 'serverType', 'npukube.io/vnpu-layout-status']"
-  podAnnotations: "['huawei.com/kltDev', 'predicate-time', 'ascend.kubectl.kubernetes.io/ascend-910-configuration']"
+  podAnnotations: "['huawei.com/kltDev', 'npukube.io/vnpus', 'predicate-time', 'ascend.kubectl.kubernetes.io/ascend-910-configuration']"
 noded:
   configMap: mindx-dl-nodeinfo-
   condition: NodeFault

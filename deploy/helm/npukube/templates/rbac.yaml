@@ -66,6 +66,15 @@ metadata: {{ omit $account "kind" | toJson }}
   {{- /* RBAC cannot limit "create" to a name. */}}
   {{- $election := dict "leases" "create" (print "leases=" $name) "get, update" }}
   {{- include "npukube.grant" (dict "account" $account "name" (print $name "-election") "namespace" "mindx-dl" "rules" $election) }}
+  {{- range $daemon.clusterRoles }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: {{ $name }}-as-{{ trimPrefix "system:" . }}}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ quote . }}}
+subjects:
+  - {{ toJson $account }}
+  {{- end }}
   {{- range $namespace, $rules := $daemon.within }}
     {{- include "npukube.grant" (merge (dict "namespace" $namespace "rules" $rules) $grant) }}
   {{- end }}
