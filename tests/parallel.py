@@ -8,6 +8,7 @@ _TESTS = Path(__file__).parent
 # Directories that need the test bed, slowest first. The quick tests come last and fill the gaps.
 _SLOWEST_FIRST = (
     "chart",
+    "campaign",
     "cluster",
     "peer",
     "health",

@@ -19,7 +19,7 @@ PATIENCE = 120
 class Step(NamedTuple):
     fault: str
     seconds: float  # From the fault's end until everything agreed.
-    late_for: str  # What was still wrong when the target had passed.
+    late_for: str  # Past the target: what was wrong for longest.
     rejections: Counter  # Pods that the kubelet refused, by message.
 
 
@@ -44,15 +44,18 @@ def campaign(world, seed, faults):
 
 
 def settle(world, load) -> tuple[float, str]:
-    started, awaited = time.monotonic(), ""
+    started = looked = time.monotonic()
+    awaited = Counter()
     while True:
         try:
             problem = truth.discrepancy(world, load, _checked(world))
         except (OSError, ApiError, http.client.HTTPException) as error:
             problem = f"the API server: {error}"
         if problem is None:
-            return time.monotonic() - started, awaited
-        awaited = awaited or (problem if time.monotonic() > started + TARGET_SECONDS else "")
+            seconds = time.monotonic() - started
+            return seconds, max(awaited, key=awaited.get, default="") if seconds > TARGET_SECONDS else ""
+        awaited[problem] += time.monotonic() - looked
+        looked = time.monotonic()
         assert time.monotonic() < started + PATIENCE, f"{problem}\n{load.tenant.describe()}"
         time.sleep(0.15)
 

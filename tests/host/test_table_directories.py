@@ -4,11 +4,13 @@ import asyncio
 from types import SimpleNamespace
 
 import msgspec
+import pytest
 
 from npukube.deviceplugin.holdings import Holding
 from npukube.deviceplugin.ranktables import RankTables, table_of
 from npukube.deviceplugin.snapshot import Picture
-from npukube.kube.objects import ConfigMap, Pod
+from npukube.kube.objects import ConfigMap, Container, Pod
+from npukube.wire.tablemap import WAIT_FILE, WAIT_SCRIPT
 
 
 class Rig:
@@ -56,4 +58,18 @@ async def test_nothing_of_an_earlier_config_map_outlasts_its_successor(tmp_path)
     for uid, data in enumerate([{"hccl.json": "1", "version": "7"}, {"hccl.json": "2"}, {}]):
         rig.publish(pod, str(uid), data)
         await rig.reconcile()
-        assert {path.name: path.read_text() for path in (tmp_path / "pod").iterdir()} == data
+        files = {path.name: path.read_text() for path in (tmp_path / "pod").iterdir()}
+        assert files == data | {WAIT_FILE: WAIT_SCRIPT}
+
+
+def test_a_disk_that_takes_nothing_fails_no_pod_that_may_do_without_a_table(tmp_path):
+    (tmp_path / "file").touch()
+    tables, container = Rig(tmp_path / "file").tables, Container("main")
+    owner = {"apiVersion": "apps/v1", "kind": "StatefulSet", "name": "s", "uid": "s", "controller": True}
+    plain, opted_in = (
+        msgspec.convert({"metadata": {"uid": "a", "ownerReferences": [owner], "labels": labels}}, Pod)
+        for labels in ({}, {"ring-controller.atlas": ""})
+    )
+    assert tables.directory_for(plain, container) is None
+    with pytest.raises(NotADirectoryError):
+        tables.directory_for(opted_in, container)

@@ -56,13 +56,19 @@ class RankTables:
         picture.listeners.add(self._on_picture)
 
     def directory_for(self, pod: Pod, container: Container) -> Path | None:
-        """Raises OSError."""
+        """Raises OSError, but a full disk fails only a pod that is known to need a table."""
         if not needs_table(pod, container):
             return None
         directory = self._root / pod.metadata.uid
-        directory.mkdir(parents=True, exist_ok=True)
-        directory.chmod(0o755)  # The container may run as any user.
-        replace_file(directory / tablemap.WAIT_FILE, tablemap.WAIT_SCRIPT.encode(), 0o644)
+        try:
+            directory.mkdir(parents=True, exist_ok=True)
+            directory.chmod(0o755)  # The container may run as any user.
+        except OSError:
+            if table_of(pod):
+                raise
+            return None
+        with suppress(OSError):  # It is written again with the table.
+            _write_script(directory)
         self._changed.ring()
         return directory
 
@@ -135,6 +141,8 @@ class RankTables:
             seen := (table.metadata.uid, table.metadata.resource_version)
         ):
             return
+        if not (directory / tablemap.WAIT_FILE).exists():
+            await asyncio.to_thread(_write_script, directory)
         # The table first: whoever sees a new version must find the new table.
         files = {name: table.data[name].encode() for name in (TABLE_FILE, VERSION_FILE) if name in table.data}
         stamp = tablemap.stamp_of(table.metadata.annotations, table.data)
@@ -174,3 +182,7 @@ class RankTables:
         if (table := await asyncio.to_thread(tablemap.join_table, parts, stamp)) is None:
             raise ApiError("its parts are missing, or those of another version")
         return table
+
+
+def _write_script(directory: Path) -> None:
+    replace_file(directory / tablemap.WAIT_FILE, tablemap.WAIT_SCRIPT.encode(), 0o644)
