@@ -29,6 +29,7 @@ from npukube.wire.stubs.publicfault_pb2_grpc import add_PubFaultServicer_to_serv
 NODES_PER_SECOND, BURST = 200, 5000
 MOST_CALLS = 5000
 LONGEST_REPORT = 2**20
+MOST_BYTES_WAITING = 16 * 2**20
 AT_ONCE = 16
 ATTEMPTS = 5
 _OPTIONS = [("grpc.so_reuseport", 0), ("grpc.max_receive_message_length", LONGEST_REPORT)]
@@ -56,6 +57,7 @@ class Receiver:
         self._limit = RateLimit(NODES_PER_SECOND, BURST)
         self._log_limit = RateLimit(1, 20)
         self._slots = asyncio.Semaphore(AT_ONCE)
+        self._bytes_waiting = 0
         self.outcomes: Counter[Outcome] = Counter()
 
     async def serve(self, address: str) -> None:
@@ -72,8 +74,11 @@ class Receiver:
             await server.stop(grace=1)
 
     async def SendPublicFault(self, report: FaultReport, context: Any) -> Receipt:  # noqa: N802
-        await self._sources.synced()
-        outcome, reason = await self._take(report)
+        self._bytes_waiting += (size := report.ByteSize())
+        try:
+            outcome, reason = await self._take(report)
+        finally:
+            self._bytes_waiting -= size
         self.outcomes[outcome] += 1
         if reason and not self._log_limit.delay(time.monotonic()):
             self._log_limit.spend(time.monotonic())
@@ -81,6 +86,9 @@ class Receiver:
         return Receipt(code=outcome, reason=reason)
 
     async def _take(self, report: FaultReport) -> tuple[Outcome, str]:
+        if self._bytes_waiting > MOST_BYTES_WAITING:
+            return Outcome.too_many, f"more than {MOST_BYTES_WAITING} bytes of reports wait to be stored"
+        await self._sources.synced()
         if self._limit.delay(now := time.monotonic()):
             return Outcome.too_many, f"more than {NODES_PER_SECOND} nodes a second are being reported"
         self._limit.spend(now)

@@ -69,13 +69,17 @@ class WatchedConfig(Cell[T]):
         config_map, key = self._watched.object, self._file.name
         if config_map and key in config_map.data:
             self._adopt(Source(f"{key} in ConfigMap {config_map.key}", config_map.data[key], True))
+        elif config_map and (problem := config_map.not_text(key)):
+            self._refuse(Source(f"{key} in ConfigMap {config_map.key}", problem), ConfigError(problem))
         elif self._watched.synced or not self._good.is_config_map:
             try:
                 with self._file.open(encoding="utf-8") as file:
                     self._adopt(Source(str(self._file), file.read(LONGEST_TEXT + 1)))
             except FileNotFoundError:
                 self._adopt(Source("the default", None))
-            except (OSError, UnicodeError) as error:
+            except UnicodeError as error:
+                self._refuse(Source(str(self._file), str(error)), ConfigError(f"it is not UTF-8: {error}"))
+            except OSError as error:
                 self._refuse(Source(str(self._file), str(error)), error)
 
     def _adopt(self, source: Source) -> None:

@@ -120,6 +120,8 @@ class Slicer:
         return self._node.object.metadata.labels.get(LAYOUT_LABEL, "") if self._node.object else ""
 
     def _layout(self, name: str, definitions: ConfigMap | None) -> Layout:
+        if definitions and (problem := definitions.not_text(name)):
+            raise LayoutError(f"layout {name!r} is refused: {problem}")
         if definitions is None or name not in definitions.data:
             raise LayoutError(f"ConfigMap {layouts.NAMESPACE}/{layouts.CONFIG_MAP} has no layout {name!r}")
         return self._parse(definitions.data[name])

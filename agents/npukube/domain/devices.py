@@ -8,6 +8,8 @@ from npukube.domain.ids import PhysicalId, VnpuId
 
 RESOURCE_PREFIX = "huawei.com/"
 
+# The kubelet's limit. It also keeps an annotation's long text out of the cache.
+_LONGEST_ID = 63
 _ID = re.compile(r"(Ascend[0-9A-Z]+)(?:(-\d+c[.a-z0-9]*)-(\d{1,4}))?-(\d{1,3})", re.ASCII)
 
 
@@ -47,8 +49,12 @@ class Device(NamedTuple):
         return self.chip if self.vnpu is None else self.vnpu
 
 
-@lru_cache(4096)  # Every node of a cluster has the same few ids.
 def parse_device(device_id: str) -> Device | None:
+    return _parse(device_id) if len(device_id) <= _LONGEST_ID else None
+
+
+@lru_cache(4096)  # Every node of a cluster has the same few ids.
+def _parse(device_id: str) -> Device | None:
     if not (match := _ID.fullmatch(device_id)):
         return None
     whole_type, suffix, vnpu, chip = match.groups("")

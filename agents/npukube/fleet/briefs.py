@@ -5,6 +5,7 @@ from typing import NamedTuple
 from npukube.domain.devices import is_slice_resource
 from npukube.domain.fitting import Want
 from npukube.kube.objects import Loose, Pod
+from npukube.wire.tablemap import MOST_PODS
 from npukube.workloads.demands import total_demand
 from npukube.workloads.jobs import JobRef, Kind
 from npukube.workloads.shapes import Shape, ShapeError, Task, chips_wanted, shape_of
@@ -54,15 +55,17 @@ def brief_of_lone(pod: Pod) -> Brief:
 def _brief(shape: Shape, is_lone: bool = False) -> Brief:
     style = Want(
         (),
-        takes_any_size=shape.annotation(POLICY) == "chip4-node8",
-        needs_duo=shape.label("duo") == "true",
-        needs_one_card=shape.label("npu-310-strategy") == "card",
-        needs_whole_cards=shape.label("duo") == shape.label("distributed") == "true",
-        avoids_sub_healthy=shape.label("subHealthyStrategy") not in (None, "ignore"),
+        takes_any_size=(shape.annotation(POLICY) or "").lower() == "chip4-node8",
+        needs_duo=shape.choice("duo") == "true",
+        needs_one_card=shape.choice("npu-310-strategy") == "card",
+        needs_whole_cards=shape.choice("duo") == shape.choice("distributed") == "true",
+        avoids_sub_healthy=shape.choice("subHealthyStrategy") not in (None, "ignore"),
     )
     try:
         _check_slices(shape)
         minimum, block_size = (1, 0) if is_lone else (_minimum(shape), _block_size(shape))
+        if (minimum > 1 or block_size or shape.wants_table) and shape.size > MOST_PODS:
+            raise ShapeError(f"a job with ranks can have {MOST_PODS} pods, and this one has {shape.size}")
     except ShapeError as error:
         return Brief(shape, style, problem=str(error))
     # The replicas of a plain Deployment have nothing to do with each other.

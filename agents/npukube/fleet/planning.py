@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 from npukube.domain.blocks import choose_super_pods
 from npukube.domain.fitting import Devices, Fit, Refusal, Want
+from npukube.domain.numbers import whole_number
 from npukube.fleet.briefs import Brief
 from npukube.fleet.ledger import Ledger
 from npukube.fleet.nodes import NodeView
 from npukube.kube.objects import Pod
 from npukube.wire.pod import BLOCK
-from npukube.workloads.shapes import whole_number
 
 Order = tuple[int, tuple[int, ...], str]
 

@@ -42,7 +42,7 @@ def remove_runtime(text: str) -> str:
 def _parse(text: str, path: str = "the configuration") -> dict[str, Any]:
     try:
         config = json.loads(text if text.strip() else "{}")
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise InstallError(f"{path} is not valid JSON: {error}") from error
     if not isinstance(config, dict):
         raise InstallError(f"{path} must hold a JSON object")

@@ -45,7 +45,7 @@ def read_record(files: Reader, path: str) -> Record | None:
         return None
     try:
         record = msgspec.json.decode(text, type=Record)
-    except msgspec.DecodeError as error:
+    except (msgspec.DecodeError, RecursionError) as error:
         raise InstallError(f"{path} is damaged, or from a later npukube: {error}") from error
     if record.version != RECORD_VERSION:
         raise InstallError(f"{path} has version {record.version}: use the npukube that wrote it")

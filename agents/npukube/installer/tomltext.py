@@ -16,7 +16,7 @@ Table = dict[str, Any]
 def parse(text: str, path: str = "the configuration") -> Table:
     try:
         return tomllib.loads(text)
-    except tomllib.TOMLDecodeError as error:
+    except (ValueError, RecursionError) as error:
         raise InstallError(f"{path} is not valid TOML: {error}") from error
 
 

@@ -6,13 +6,16 @@ from typing import Protocol, TypeVar
 
 import msgspec
 
+from npukube.kube.nesting import shallow
+
 T = TypeVar("T")
 
 
 class ApiError(Exception):
-    def __init__(self, message: str, status: int = 0) -> None:
+    def __init__(self, message: str, status: int = 0, retry_after: int | None = None) -> None:
         super().__init__(message)
         self.status = status  # 0 if there was no answer.
+        self.retry_after = retry_after  # Seconds, if the server has asked for the request again.
 
     @property
     def is_refusal(self) -> bool:
@@ -24,8 +27,11 @@ class ApiError(Exception):
 def decode(answer: bytes | msgspec.Raw, kind: type[T]) -> T:
     """A proxy's error page or a torn watch is a failed request like any other."""
     try:
-        return msgspec.json.decode(answer, type=kind)
-    except (msgspec.DecodeError, RecursionError) as error:
+        try:
+            return msgspec.json.decode(answer, type=kind)
+        except RecursionError:
+            return msgspec.json.decode(shallow(bytes(answer)), type=kind)
+    except (msgspec.DecodeError, UnicodeError) as error:
         raise ApiError(f"unreadable answer from the API server: {error}") from error
 
 

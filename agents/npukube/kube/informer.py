@@ -20,6 +20,7 @@ WATCH_SECONDS = 900
 UNWATCHED_POLL_SECONDS = 300
 POLLS_BETWEEN_TRIES = 6
 ABSENT_KIND_POLL_SECONDS = 15
+LONGEST_RETRY_AFTER = 60
 PAGE = 500
 
 log = structlog.get_logger()
@@ -117,6 +118,7 @@ class Informer(Generic[T]):
                 elif error.status != HTTPStatus.GONE:
                     self._report(str(error))
                     self.tried.set()
+                await asyncio.sleep(min(error.retry_after or 0, LONGEST_RETRY_AFTER))
             await asyncio.sleep(next(delays))
 
     async def load(self) -> None:

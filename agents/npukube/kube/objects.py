@@ -8,8 +8,10 @@ from typing import Any, NamedTuple
 from msgspec import field
 
 from npukube.domain.devices import is_npu_resource
+from npukube.domain.numbers import whole_number
 from npukube.kube.constraints import Affinity, Taint, Toleration
 from npukube.kube.fields import Fields
+from npukube.kube.nesting import cut
 
 
 def timestamp(seconds: float) -> str:
@@ -68,6 +70,10 @@ class Loose(Object, frozen=True):
     spec: dict[str, Any] = {}
     status: dict[str, Any] = {}
 
+    def __post_init__(self) -> None:
+        cut(self.spec)
+        cut(self.status)
+
 
 class FieldRef(Fields, frozen=True):
     field_path: str = ""
@@ -101,8 +107,9 @@ class Container(Fields, frozen=True, dict=True):
     @cached_property
     def npu_limits(self) -> dict[str, int]:
         """The API server writes whole numbers below 1,000 as plain digits. No node has more."""
-        limits = {name: text for name, text in self.resources.limits.items() if is_npu_resource(name)}
-        return {name: int(text) if text.isdecimal() else 1000 for name, text in limits.items() if text != "0"}
+        limits = self.resources.limits
+        counts = {name: whole_number(text) for name, text in limits.items() if is_npu_resource(name)}
+        return {name: count or 1000 for name, count in counts.items() if count != 0}
 
 
 class Named(Fields, frozen=True):
@@ -223,3 +230,7 @@ class ConfigMap(Object, frozen=True):
     metadata: WholeMetadata
     data: dict[str, str] = {}
     binary_data: dict[str, str] = {}
+
+    def not_text(self, key: str) -> str | None:
+        """`kubectl create configmap --from-file` moves a UTF-16 file to binaryData, and says nothing."""
+        return "it is in binaryData: save the file as UTF-8" if key in self.binary_data else None

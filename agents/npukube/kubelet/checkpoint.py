@@ -61,5 +61,5 @@ def read_past_answers(plugin_dir: Path) -> list[PastAnswer]:
         ]
     except FileNotFoundError:
         return []
-    except (OSError, msgspec.DecodeError, DecodeError) as error:
+    except (OSError, msgspec.DecodeError, DecodeError, RecursionError, UnicodeError) as error:
         raise KubeletError(f"cannot read {path}: {error}") from error

@@ -46,7 +46,7 @@ def is_number(text: str) -> bool:
 
 
 def options(environment: dict[str, str]) -> list[str]:
-    value = environment.get(OPTIONS, "")
+    value = environment.get(OPTIONS, "").strip()
     chosen = _items(OPTIONS, value) if value else []
     for option in chosen:
         if option not in ("NODRV", "VIRTUAL"):
@@ -56,7 +56,7 @@ def options(environment: dict[str, str]) -> list[str]:
 
 def list_names(environment: dict[str, str]) -> list[str]:
     """Empty for the default."""
-    value = environment.get(MOUNTS, "")
+    value = environment.get(MOUNTS, "").strip()
     names = _items(MOUNTS, value.lower()) if value else []
     if len(names) > MOST_LISTS:
         raise HookError(f"{MOUNTS} names more than {MOST_LISTS} lists")
@@ -65,14 +65,14 @@ def list_names(environment: dict[str, str]) -> list[str]:
 
 def template(environment: dict[str, str]) -> str:
     """Empty if no vNPU is to be made."""
-    value = environment.get(VNPU_SPECS, "")
+    value = environment.get(VNPU_SPECS, "").strip()
     if value and not (value.isascii() and value.isidentifier() and len(value) <= LONGEST_TEMPLATE):
         raise HookError(f"{VNPU_SPECS}: {value[:40]!a} is not a template's name, such as vir04")
     return value
 
 
 def switch(environment: dict[str, str], name: str) -> bool:
-    value = environment.get(name, "")
+    value = environment.get(name, "").strip()
     if value not in ("", "True", "False"):
         raise HookError(f"{name}: {value[:40]!a} is neither True nor False")
     return value == "True"
@@ -81,4 +81,4 @@ def switch(environment: dict[str, str], name: str) -> bool:
 def _items(name: str, value: str) -> list[str]:
     if len(value) > LONGEST_VALUE:
         raise HookError(f"{name} is longer than {LONGEST_VALUE} characters")
-    return [item.strip(" ") for item in value.split(",")]
+    return [item.strip(" \t\r\n") for item in value.split(",")]

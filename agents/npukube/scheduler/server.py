@@ -12,6 +12,7 @@ from aiohttp import web
 
 from npukube.kube.api import ApiError
 from npukube.kube.objects import Pod
+from npukube.scheduler.bodies import Bodies
 from npukube.scheduler.kube import BindRequest, FilterRequest, KubeExtender, PreemptRequest
 from npukube.scheduler.volcano import JobRequest, PredicateRequest, PrioritizeRequest, VolcanoExtender
 from npukube.scheduler.webhooks import Binding, Review, Webhooks
@@ -21,6 +22,8 @@ Handler = Callable[[web.Request], Awaitable[web.Response]]
 
 # Volcano sends every candidate node with all of its pods. The others send one pod and some names.
 LARGEST_FROM_VOLCANO, LARGEST_REQUEST = 128 * 2**20, 8 * 2**20
+
+_BODIES = web.AppKey("bodies", Bodies)
 
 
 class Listeners(NamedTuple):
@@ -76,11 +79,13 @@ async def serve(
 
 
 def _runner(routes: Mapping[str, Handler], largest: int) -> web.AppRunner:
-    app = web.Application(client_max_size=largest)
+    app = web.Application()
+    app[_BODIES] = Bodies(largest)
     app.add_routes(web.post(path, handler) for path, handler in routes.items())
     # For a readiness probe. The socket itself accepts connections long before it is served.
     app.router.add_get("/serving", lambda _: asyncio.sleep(0, web.Response()))
-    return web.AppRunner(app, access_log=None, shutdown_timeout=1)
+    # No caller compresses its requests.
+    return web.AppRunner(app, access_log=None, shutdown_timeout=1, auto_decompress=False)
 
 
 def _verb(kind: type[T], answer: Callable[[T], Awaitable[Any]]) -> Handler:
@@ -88,7 +93,8 @@ def _verb(kind: type[T], answer: Callable[[T], Awaitable[Any]]) -> Handler:
 
     async def handle(request: web.Request) -> web.Response:
         try:
-            reply = await answer(decoder.decode(await request.read()))
+            async with request.app[_BODIES].read(request) as body:
+                reply = await answer(decoder.decode(body))
         except (msgspec.DecodeError, RecursionError, UnicodeError) as error:
             raise web.HTTPBadRequest(text=f"{error}\n") from error
         except ApiError as error:

@@ -53,7 +53,7 @@ class PredicateRequest(Struct):
 
 
 class PrioritizeRequest(Struct):
-    task: _TaskWithPod
+    task: _Task
     nodes: list[_Node] | None = None
 
 

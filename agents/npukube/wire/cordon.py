@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from typing import Literal
+from typing import Annotated, Literal
 
 import msgspec
 
@@ -19,7 +19,7 @@ STATUS = "npukube.io/cordon-status"
 
 class Cordon(msgspec.Struct, frozen=True):
     reason: str
-    since: float = 0  # Unix seconds, or 0 if unknown.
+    since: Annotated[float, msgspec.Meta(ge=0, le=2**35)] = 0  # Unix seconds, or 0 if unknown.
     format: int = 1
 
 

@@ -7,6 +7,7 @@ import msgspec
 
 from npukube.domain.devices import Device
 from npukube.wire import gojson
+from npukube.wire.entries import Int64
 from npukube.wire.node import BaseInfo
 
 # The scheduler's choice stands under the resource's own name.
@@ -43,7 +44,7 @@ class Configuration(msgspec.Struct):
     devices: list[RankDevice]
     pod_name: str = ""
     host_ip: str = ""
-    super_pod_id: int = 0
+    super_pod_id: Int64 = 0
 
 
 def read_configuration(text: str) -> Configuration | None:

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable, Mapping
 
+from npukube.domain.numbers import whole_number
 from npukube.kube.objects import Key, Pod
 from npukube.wire.pod import RANK
 from npukube.workloads.jobs import JobRef, belongs_to, job_of
-from npukube.workloads.shapes import Shape, whole_number
+from npukube.workloads.shapes import Shape
 
 
 def member_of(pod: Pod) -> JobRef | None:

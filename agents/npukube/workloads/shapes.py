@@ -7,7 +7,9 @@ import msgspec
 from msgspec.structs import replace
 
 from npukube.domain.devices import RESOURCE_PREFIX
+from npukube.domain.numbers import whole_number
 from npukube.kube.fields import Fields
+from npukube.kube.nesting import TOO_DEEP
 from npukube.kube.objects import Key, Loose, Metadata, Pod, PodSpec
 from npukube.workloads.demands import total_demand
 from npukube.workloads.jobs import JobRef, Kind
@@ -85,6 +87,10 @@ class Shape(NamedTuple):
     def label(self, key: str) -> str | None:
         return next((each.labels[key] for each in self._metadata if key in each.labels), None)
 
+    def choice(self, key: str) -> str | None:
+        """A label whose value is one of a few words, in lower case."""
+        return (value := self.label(key)) and value.lower()
+
     def selector(self, key: str) -> str | None:
         selectors = (task.template.spec.node_selector for task in self.tasks)
         return next((selector[key] for selector in selectors if key in selector), None)
@@ -94,8 +100,8 @@ class Shape(NamedTuple):
         stem, _, index = pod.metadata.name.rpartition("-")
         first_rank = 0
         for task in self.tasks:
-            if stem == task.stem and index.isdecimal():
-                return Place(task, int(index) - task.first_index, first_rank)
+            if stem == task.stem and (number := whole_number(index)) is not None:
+                return Place(task, number - task.first_index, first_rank)
             first_rank += task.replicas
         return None
 
@@ -170,11 +176,6 @@ def shape_of(kind: Kind, job: Loose) -> Shape:
     return Shape(JobRef(kind, job.key), job, tuple(tasks), has_ended, minimum and max(1, minimum - chipless))
 
 
-def whole_number(text: str) -> int | None:
-    text = text.strip()
-    return int(text) if text.isascii() and text.isdecimal() and len(text) < 10 else None
-
-
 def template_pod(template: Mapping[str, Any]) -> tuple[dict[str, Any], Pod]:
     """The whole template, and the part of it that we read. Raises msgspec's ValidationError."""
     whole = _without_nulls(template)
@@ -219,6 +220,8 @@ def _limits(container: Mapping[str, Any]) -> dict[str, str]:
 
 def _without_nulls(value: Any) -> Any:
     """A YAML key with nothing below it means "absent" to the API server, but a custom resource keeps it."""
+    if value == TOO_DEEP:
+        raise msgspec.ValidationError(f"a value is {TOO_DEEP}")
     if isinstance(value, dict):
         return {key: _without_nulls(each) for key, each in value.items() if each is not None}
     return [_without_nulls(each) for each in value] if isinstance(value, list) else value

@@ -11,7 +11,7 @@ _ACCELERATOR_TYPES = ("module-a3-16-super-pod", "module-a3-8-super-pod")
 
 def uses_super_pods(shape: Shape) -> bool:
     if policy := shape.annotation(POLICY):
-        return policy in _POLICIES
+        return policy.lower() in _POLICIES
     return (
         shape.annotation(BLOCK_SIZE) is not None or shape.selector("accelerator-type") in _ACCELERATOR_TYPES
     )
@@ -19,7 +19,7 @@ def uses_super_pods(shape: Shape) -> bool:
 
 def is_soft(shape: Shape) -> bool:
     """Whether the job would rather have incomplete blocks than wait."""
-    return shape.label("super-pod-affinity") == "soft"
+    return shape.choice("super-pod-affinity") == "soft"
 
 
 def block_chips(shape: Shape) -> int:

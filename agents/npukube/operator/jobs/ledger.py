@@ -11,6 +11,8 @@ from msgspec import Meta
 
 from npukube.kube.fields import Fields
 from npukube.kube.objects import Loose
+from npukube.operator.jobs.spec import MOST_REPLICAS
+from npukube.wire import gojson
 
 LEDGER = "npukube.io/ledger"
 RESTARTS = "npukube.io/restarts"  # For people, and for `kubectl get`.
@@ -28,7 +30,7 @@ class Ledger(Fields, frozen=True):
     generation: _Count = 0  # Of new pods. It is also the number of restarts.
     oldest: _Count = 0  # Pods of a generation before this are to be replaced.
     # A bit for each position that has held a pod of this generation. A gap there is a loss.
-    seen: Annotated[str, Meta(pattern="^[0-9a-f]+$")] = "0"
+    seen: Annotated[str, Meta(pattern="^[0-9a-f]+$", max_length=MOST_REPLICAS // 4 + 1)] = "0"
     restarted_at: _Count = 0
     pause: Annotated[int, Meta(ge=0, le=LONGEST_PAUSE)] = 0
 
@@ -43,8 +45,5 @@ class Ledger(Fields, frozen=True):
 
 def ledger_of(source: Loose) -> Ledger:
     fresh = Ledger(source.metadata.uid)
-    try:
-        ledger = msgspec.json.decode(source.metadata.annotations.get(LEDGER, ""), type=Ledger)
-    except (msgspec.DecodeError, RecursionError):
-        return fresh
+    ledger = gojson.decode(source.metadata.annotations.get(LEDGER, ""), Ledger) or fresh
     return ledger if ledger.uid == fresh.uid and ledger.oldest <= ledger.generation else fresh

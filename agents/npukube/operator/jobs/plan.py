@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from npukube.domain.numbers import whole_number
 from npukube.kube.objects import Key, Pod
 from npukube.operator.jobs.ledger import Ledger
 from npukube.operator.jobs.manifests import GENERATION, WORLD_SIZE
@@ -114,8 +115,7 @@ def _is_outdated(job: Job, pod: Pod, ledger: Ledger) -> bool:
 
 
 def _generation(pod: Pod) -> int:
-    text = pod.metadata.labels.get(GENERATION, "")
-    return int(text) if text.isdecimal() and len(text) < 10 else 0
+    return whole_number(pod.metadata.labels.get(GENERATION, "")) or 0
 
 
 def _exit_code(pod: Pod) -> int | None:

@@ -7,6 +7,7 @@ import msgspec
 from msgspec import Meta, field
 
 from npukube.domain.devices import RESOURCE_PREFIX, is_npu_resource
+from npukube.domain.numbers import whole_number
 from npukube.kube.fields import Fields
 from npukube.kube.objects import Container, Key, Loose, Pod
 from npukube.workloads.shapes import template_pod
@@ -158,9 +159,9 @@ class Job(NamedTuple):
 def npus_of(container: Container) -> dict[str, int]:
     """Also the resources that only the vendor's device plugin offers."""
     return {
-        name: int(text)
+        name: count
         for name, text in container.resources.limits.items()
-        if _is_npu(name) and text.isdecimal() and int(text)
+        if _is_npu(name) and (count := whole_number(text))
     }
 
 
@@ -204,7 +205,7 @@ def _read_role(name: str, raw: object) -> Role:
     replicas = _read(raw, _Replicas, path)
     try:
         template, pod = template_pod(replicas.template)
-    except (msgspec.ValidationError, RecursionError) as error:
+    except msgspec.ValidationError as error:
         raise InvalidJobError(f"{path}.template: {error}") from None
     path += ".template.spec.containers"
     containers = template.get("spec", {}).get("containers") or ()
@@ -222,9 +223,9 @@ def _is_npu(resource: str) -> bool:
 
 
 def _number(text: str, path: str) -> int:
-    if not (text.strip().isdecimal() and len(text) < 10):
+    if (number := whole_number(text)) is None:
         raise InvalidJobError(f"{path}: {text[:40]!r} is not a whole number from 0 to 999,999,999")
-    return int(text)
+    return number
 
 
 def _read(raw: object, kind: type[T], path: str) -> T:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import msgspec
 from msgspec.structs import replace
 
+from npukube.domain.numbers import whole_number
 from npukube.kube.api import Api
 from npukube.kube.configmaps import write_config_map
 from npukube.kube.informer import Informer
@@ -55,7 +56,7 @@ async def next_edition(
     """The version is the time of the change, and rises with every change however soon it comes."""
     stamp = tablemap.new_stamp(table, uids, last.version if last else "")
     if last is None or (stamp.sha256, stamp.pods) != (last.sha256, last.pods):
-        earlier = int(stamp.version) if stamp.version.isdecimal() else 0
+        earlier = whole_number(stamp.version, most_digits=18) or 0
         stamp = replace(stamp, version=str(max(int(now), earlier + 1)))
     is_large = len(table) > tablemap.LARGEST_INLINE
     parts = await asyncio.to_thread(tablemap.split_table, table) if is_large else []
