@@ -17,8 +17,8 @@ async def pause_at_random(shortest, longest):
     await asyncio.sleep(random.uniform(shortest, longest))
 
 
-async def time_of(awaitable) -> float:
+async def time_of(awaitable, clock=now) -> float:
     """When it finished."""
     async with asyncio.timeout(DEADLINE):
         await awaitable
-    return now()
+    return clock()

@@ -1,41 +1,46 @@
 """From a fault in the driver to those who must hear of it."""
 
 import asyncio
+import math
 import random
 
-from tests.bench.deviceplugin.rig import new_rig
-from tests.bench.rows import Row, benchmark
-from tests.bench.timing import now, pause_at_random, time_of
+from tests.bench.deviceplugin.rig import comparison, new_rig
+from tests.bench.rows import Row
+from tests.bench.timing import pause_at_random, time_of
 from tests.cluster.npu_node import CRITICAL_FAULT
 
-EVENTS = 16
-POLLED_FAULTS = 80
+EVENTS, VENDORS_EVENTS = 24, 12
+POLLED_FAULTS, VENDORS_POLLED_FAULTS = 80, 24
 
 
-@benchmark(
-    Row("fault-kubelet", "Fault event to Unhealthy at the kubelet", "ms", vendor="409 ms", target=10),
-    Row("fault-configmap", "Fault event to the device-info ConfigMap", "ms", vendor="411 ms", target=40),
+@comparison(
+    Row("fault-kubelet", "Fault event to Unhealthy at the kubelet", "ms", "409 ms", 10, ratio=40),
+    Row("fault-configmap", "Fault event to the device-info ConfigMap", "ms", "411 ms", 40, ratio=10),
+    at_once=True,
 )
 async def fault_events(setting):
     async with new_rig(setting) as rig, rig.serving():
         observers = rig.until_kubelet_has, rig.until_config_map_has
         samples = []
-        for chip in random.choices(rig.chips, k=EVENTS):
+        for chip in random.choices(rig.chips, k=VENDORS_EVENTS if rig.is_vendor else EVENTS):
             await pause_at_random(0.5, 1.5)
             samples.append(await _time_fault(rig, chip, observers))
     return list(zip(*samples, strict=True))
 
 
-@benchmark(
-    Row("fault-polled", "Fault without events to Unhealthy at the kubelet", "ms", vendor="2.3 s", target=570)
+@comparison(
+    Row("fault-polled", "Fault without events to Unhealthy at the kubelet", "ms", "2.3 s", 570, ratio=4),
+    at_once=True,
 )
 async def polled_faults(setting):
     """Delays spread over a whole polling period need many samples, so chips fail in parallel."""
 
     async def time_faults(chip):
         samples = []
-        for _ in range(POLLED_FAULTS // len(rig.chips)):
-            await pause_at_random(0, 2)
+        # Each pause must cover the plugin's polling period, which is 5 s for the vendor's.
+        count, longest_pause = (VENDORS_POLLED_FAULTS, 5) if rig.is_vendor else (POLLED_FAULTS, 2.4)
+        for _ in range(math.ceil(count / len(rig.chips))):
+            await pause_at_random(0, longest_pause)
             samples += await _time_fault(rig, chip, [rig.until_kubelet_has])
         return samples
 
@@ -47,9 +52,11 @@ async def polled_faults(setting):
 
 
 async def _time_fault(rig, chip, observers):
-    start = now()
+    start = rig.clock()
     rig.fake.raise_fault(chip, CRITICAL_FAULT)
-    seen = await asyncio.gather(*(time_of(until(lambda unhealthy: chip in unhealthy)) for until in observers))
+    seen = await asyncio.gather(
+        *(time_of(until(lambda unhealthy: chip in unhealthy), rig.clock) for until in observers)
+    )
     rig.fake.clear_fault(chip, CRITICAL_FAULT)
     for until in observers:
         await time_of(until(lambda unhealthy: chip not in unhealthy))

@@ -2,40 +2,44 @@
 
 import asyncio
 
-from tests.bench.deviceplugin.rig import new_rig
-from tests.bench.rows import Row, benchmark
-from tests.bench.timing import now, pause_at_random, time_of
+from tests.bench.deviceplugin.rig import comparison, new_rig
+from tests.bench.rows import Row
+from tests.bench.timing import pause_at_random, time_of
 from tests.cluster.npu_node import SCHEDULER_CHOOSES
 
-STARTS = 10
+RESTARTS, VENDORS_RESTARTS = 20, 5
+STARTS, VENDORS_STARTS = 10, 3
 
 
-@benchmark(Row("kubelet-restart", "Kubelet back to registered again", "ms", vendor="3.15 s", target=100))
+@comparison(
+    Row("kubelet-restart", "Kubelet back to registered again", "ms", "3.15 s", 100, ratio=30), at_once=True
+)
 async def kubelet_restarts(setting):
     samples = []
     async with new_rig(setting) as rig, rig.serving():
-        for _ in range(STARTS):
-            await pause_at_random(0.2, 0.6)
+        for _ in range(VENDORS_RESTARTS if rig.is_vendor else RESTARTS):
+            # The vendor's looks every 5 s.
+            await pause_at_random(0.2, 5.2 if rig.is_vendor else 0.6)
             await rig.kubelet.stop()
             await pause_at_random(0, 0.6)
             registration = rig.next_registration()
-            start = now()
+            start = rig.clock()
             await rig.kubelet.start()
-            samples.append(await time_of(registration) - start)
+            samples.append(await time_of(registration, rig.clock) - start)
     return [samples]
 
 
-@benchmark(
+@comparison(
     Row("start-registered", "Start to registered", "ms", vendor="83 ms", target=400),
-    Row("start-configmap", "Start to first ConfigMap", "ms", vendor="5.26 s", target=1300),
+    Row("start-configmap", "Start to first ConfigMap", "ms", "5.26 s", 1300, ratio=4),
 )
 async def plugin_starts(setting):
     samples = []
     async with new_rig(setting) as rig:
-        for _ in range(STARTS):
+        for _ in range(VENDORS_STARTS if rig.is_vendor else STARTS):
             milestones = rig.next_registration(), rig.until_config_map_has(lambda unhealthy: not unhealthy)
-            start = now()
             async with rig.plugin(SCHEDULER_CHOOSES):
-                samples.append([moment - start for moment in await asyncio.gather(*map(time_of, milestones))])
+                moments = await asyncio.gather(*(time_of(each, rig.clock) for each in milestones))
+                samples.append([moment - rig.started for moment in moments])
             await rig.delete_config_map()
     return list(zip(*samples, strict=True))

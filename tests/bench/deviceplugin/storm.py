@@ -7,6 +7,7 @@ import time
 import psutil
 
 from tests.bench.deviceplugin.rig import new_rig
+from tests.bench.deviceplugin.sandbox import NodeStage
 from tests.bench.rows import Row, benchmark
 from tests.bench.timing import time_of
 from tests.cluster.npu_node import USER_AGENT
@@ -21,6 +22,7 @@ _UNKNOWN = "not measured"
     Row("storm-memory", "Storm: memory growth in each later minute", "MiB", _UNKNOWN, target=0.5),
     Row("storm-requests-first", "Storm: API requests in the first minute", "", _UNKNOWN, target=200),
     Row("storm-requests", "Storm: API requests in each later minute", "", _UNKNOWN, target=80),
+    stage=NodeStage,
 )
 async def fault_storm(setting):
     """The first minute is apart because it uses up the rate limits' bursts."""

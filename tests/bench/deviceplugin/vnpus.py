@@ -6,6 +6,7 @@ import random
 import subprocess
 
 from tests.bench.deviceplugin.rig import RESOURCE, new_rig
+from tests.bench.deviceplugin.sandbox import NodeStage
 from tests.bench.rows import Row, benchmark
 from tests.bench.timing import now, pause_at_random, time_of
 from tests.cluster.npu_node import PROGRAMS
@@ -16,7 +17,10 @@ TEMPLATES = {"910a": "vir08", "910b": "vir05_1c_16g", "910b-box16": "vir06_1c_16
 _NEEDS_RESTART = "needs a restart"
 
 
-@benchmark(Row("vnpu-driver", "vNPU made by another tool to offered", "ms", _NEEDS_RESTART, target=1000))
+@benchmark(
+    Row("vnpu-driver", "vNPU made by another tool to offered", "ms", _NEEDS_RESTART, target=1000),
+    stage=NodeStage,
+)
 async def splits_by_another_tool(setting):
     async def split(rig, chip, template):
         rig.fake.create_vnpu(chip, template)
@@ -24,7 +28,10 @@ async def splits_by_another_tool(setting):
     return await _time_splits(setting, split)
 
 
-@benchmark(Row("vnpu-smi", "`npukube-smi` started to vNPU offered", "ms", _NEEDS_RESTART, target=1000))
+@benchmark(
+    Row("vnpu-smi", "`npukube-smi` started to vNPU offered", "ms", _NEEDS_RESTART, target=1000),
+    stage=NodeStage,
+)
 async def splits_by_our_tool(setting):
     async def split(rig, chip, template):
         where = address_arguments(rig.fake, chip)

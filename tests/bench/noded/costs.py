@@ -8,14 +8,22 @@ from tests.bench.idling import idle_cost
 from tests.bench.rows import Row, benchmark
 from tests.bench.timing import now, time_of
 from tests.bench.watch import watching
-from tests.noded.rig import CONFIG_MAPS, PSU_ALARM, USER_AGENT, Rig, dpc_status, dtfs_status, write_status
+from tests.noded.rig import CONFIG_MAPS, PSU_ALARM, Rig, dpc_status, dtfs_status, write_status
 from tests.testbed.waiting import wait_for
 
 ALARMS = 6
 
 
 @benchmark(
-    Row("noded-alarm", "BMC alarm to node-info ConfigMap, worst case", "ms", vendor="60 s", target=10_000)
+    Row(
+        "noded-alarm",
+        "BMC alarm to node-info ConfigMap, worst case",
+        "ms",
+        "60 s",
+        10_000,
+        ratio=6,
+        recorded=60_000,
+    )
 )
 async def alarms(setting):
     """Each alarm is raised as the one before appears, which is just after a poll."""
@@ -39,8 +47,8 @@ async def alarms(setting):
 )
 async def idle(setting):
     since_start = setting.cluster.audit()
-    with _serving(setting) as (_, process):
-        return await idle_cost(setting, process.pid, USER_AGENT, since_start)
+    with _serving(setting) as (rig, process):
+        return await idle_cost(setting, process.pid, rig.name, since_start)
 
 
 @contextmanager

@@ -12,7 +12,15 @@ PAIRS = 200
 
 
 @benchmark(
-    Row("hook-npus", "Added to a container's start by the hook, with NPUs", "ms", "32-49 ms", target=25),
+    Row(
+        "hook-npus",
+        "Added to a container's start by the hook, with NPUs",
+        "ms",
+        "32-49 ms",
+        25,
+        ratio=1.5,
+        recorded=32,
+    ),
     Row("hook-plain", "The same, without NPUs", "ms", "not measured", target=3),
 )
 async def wrapper(setting):
