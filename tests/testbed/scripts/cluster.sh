@@ -56,6 +56,7 @@ if [[ $SERVICES ]]; then
   done
   # The zeros keep it from tuning conntrack, whose table size is the whole machine's.
   supervise "$DIR" kube-proxy --kubeconfig kubeconfig.internal --proxy-mode nftables --masquerade-all \
+    --feature-gates NFTablesProxyMode=true \
     --hostname-override node1 --bind-address 10.200.0.1 --oom-score-adj "$(</proc/self/oom_score_adj)" \
     --conntrack-max-per-core 0 --conntrack-tcp-timeout-established 0 --conntrack-tcp-timeout-close-wait 0 &
 fi

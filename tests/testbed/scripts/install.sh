@@ -13,7 +13,8 @@ ln -sf "$TOOLS"/debs/{usr/bin/{containerd,containerd-shim-runc-v2,ctr},usr/sbin/
 ln -sfn "$TOOLS/debs/usr/lib/cni" "$TOOLS/cni"
 
 if [[ ! -x $TOOLS/conda/bin/kubelet || ! -x $TOOLS/conda/bin/etcd ]]; then
-  micromamba create -qy -p "$TOOLS/conda" --override-channels -c conda-forge "kubernetes=${K8S_VERSION:-1.34.3}" etcd
+  micromamba create -qy -p "$TOOLS/conda" --override-channels -c conda-forge \
+    kubernetes-{server,node,client}="${K8S_VERSION:-1.34.3}" etcd
 fi
 ln -sf "$TOOLS"/conda/bin/{etcd,kubelet,kubectl,kube-{apiserver,controller-manager,scheduler}} "$TOOLS/bin/"
 "$TOOLS/bin/containerd" --version
