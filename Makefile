@@ -3,7 +3,7 @@ BIN := .venv/bin
 # More than two cores' worth, since the tests mostly wait. With 0 they run in pytest's own process.
 WORKERS ?= 4
 
-.PHONY: demo test lint testbed stubs bench manifests cluster-up cluster-down
+.PHONY: demo test lint testbed stubs bench campaign manifests cluster-up cluster-down
 
 demo: .venv/installed
 	$(BIN)/npukube demo
@@ -26,6 +26,9 @@ stubs: .venv/installed-dev
 
 bench: testbed
 	$(BIN)/python -m tests.bench $(BENCH_ARGS)
+
+campaign: testbed
+	$(BIN)/python -m tests.campaign $(CAMPAIGN_ARGS)
 
 manifests: testbed
 	$(BIN)/python -m tests.testbed.manifests
