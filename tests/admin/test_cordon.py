@@ -26,7 +26,10 @@ def cordons(api):
 @pytest.mark.parametrize(
     ("arguments", "status", "cause"),
     [
-        ("unattendde 0 --reason=x", 1, "there is no node 'unattendde'"),
+        ("unattendde 0 --reason=x", 1, 'node "unattendde" not found'),
+        (".. 0 --reason=x", 1, 'node ".." not found'),
+        ("\udcff 0 --reason=x", 1, r'node "\udcff" not found'),
+        ("node/unattended 1 --reason=x", 1, "has no chip '1'"),
         ("unattended 1 --reason=x", 1, "has no chip '1'; it has 0, 2"),
         ("unattended Ascend310P-0 --reason=x", 1, "has no chip 'Ascend310P-0'"),
         ("unattended Ascend910-2c-100-0 --reason=x", 1, "is a vNPU; name its chip, 0"),

@@ -382,7 +382,7 @@ def test_the_command_prints_json_and_ends_with_a_status(site):
     assert (ended.returncode, ended.stdout, ended.stderr) == (
         1,
         "",
-        "npukube doctor: there is no node sim-9\n",
+        f'npukube doctor: node "sim-9" not found; did you mean {B} or {A}?\n',
     )
 
 

@@ -46,9 +46,12 @@ def test_the_plugins_own_labels_contradict_nothing(profile):
     node = SimulatedNode(0, profile, {}, None)
     spec, count = node.snapshot.spec, len(node.snapshot.chips)
     labels = node.node_object({"kubernetes.io/arch": "arm64"})["metadata"]["labels"]
-    for key, derived in selector_labels(spec, count, labels).items():
-        for value in derived.possible:
-            assert not list(contradictions(labels | {key: value}, spec.family, count))
+    for left in range(1, count + 1):
+        for key, derived in selector_labels(spec, left, labels).items():
+            for value in derived.possible:
+                assert not list(contradictions(labels | {key: value}, spec.family, left))
+    wrong = labels | {"accelerator-type": "module-a3-8-super-pod" if count > 8 else "module-a3-16"}
+    assert [key for key, _ in contradictions(wrong, spec.family, count)] == ["accelerator-type"]
     assert [key for key, _ in contradictions({"servertype": "Ascend1-8"}, spec.family, count)] == [
         "servertype"
     ]

@@ -1,9 +1,13 @@
+import json
+import os
 import socket
 import subprocess
 import sys
 
 import pytest
 
+from npukube.cli.asking import print_json
+from npukube.cli.ending import finish
 from tests.tables.jobs import replicated
 from tests.testbed.waiting import DEADLINE
 
@@ -13,7 +17,7 @@ def assert_one_line(outcome, text, status=1):
     assert text in outcome.err
 
 
-@pytest.mark.parametrize("words", [("status",), ("explain", "train")])
+@pytest.mark.parametrize("words", [("status",), ("explain", "train"), ("doctor",), ("uncordon", "a", "0")])
 def test_a_cluster_that_cannot_be_used_gets_one_line(simulation, scene, commands, tmp_path, words):
     cluster = simulation.cluster
     (tmp_path / "torn").write_text("clusters: [")
@@ -69,3 +73,25 @@ ask("test", argparse.Namespace(kubeconfig=sys.argv[1], context=None), command)
     words = [sys.executable, "-c", program, tmp_path / "config"]
     done = subprocess.run(words, capture_output=True, text=True, timeout=DEADLINE)
     assert (done.stdout, done.stderr) == ("", "event='odd'\n")
+
+
+def test_json_cannot_steer_the_terminal(capsys):
+    print_json(value := {"reason": "\x1b[2J \x9b2J \u202e \\\x7f"})
+    printed = capsys.readouterr().out
+    assert (json.loads(printed), printed.replace("\n", "").isprintable()) == (value, True)
+
+
+def test_an_interrupt_ends_a_command_quietly(capsys):
+    def work():
+        raise KeyboardInterrupt
+
+    assert (finish("test", work), capsys.readouterr().err) == (130, "")
+
+
+def test_a_reader_that_has_gone_ends_a_command_on_a_host_quietly(tmp_path):
+    reading, writing = os.pipe()
+    os.close(reading)
+    words = [sys.executable, "-m", "npukube", "doctor", "--local", "--host-root", tmp_path]
+    with open(writing, "wb") as pipe:
+        done = subprocess.run(words, stdout=pipe, stderr=subprocess.PIPE, timeout=DEADLINE)
+    assert (done.returncode, done.stderr) == (141, b"")

@@ -95,7 +95,7 @@ async def test_it_agrees_then_differs_and_never_writes(control_plane, api, root)
 
     failures = await asyncio.gather(shadow(root), shadow(root, "--node=typo"), shadow(root, fake="absent"))
     for (status, out, err), cause in zip(
-        failures, ["cannot list pods", "no node 'typo'", "not a fake"], strict=True
+        failures, ["cannot list pods", 'node "typo" not found', "not a fake"], strict=True
     ):
         assert (status, out, err.count("\n")) == (1, "", 1)
         assert cause in err

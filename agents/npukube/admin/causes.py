@@ -1,6 +1,5 @@
 """What stands in the way of a node, chip, pod or job, and the words for it."""
 
-import difflib
 import shlex
 from collections.abc import Iterable
 
@@ -37,13 +36,3 @@ def spans(numbers: Iterable[int]) -> str:
         else:
             runs.append([number, number])
     return ",".join(str(first) if first == last else f"{first}-{last}" for first, last in runs)
-
-
-def suggestion(typed: str, names: Iterable[str]) -> str:
-    """The end of a "not found" message. A name may have its kind in front, as in pod/train."""
-    by_name: dict[str, list[str]] = {}
-    for name in names:
-        by_name.setdefault(name.rpartition("/")[2], []).append(name)
-    near = difflib.get_close_matches(typed, by_name) or sorted(each for each in by_name if typed in each)
-    found = [name for each in near for name in by_name[each]][:3]
-    return f"; did you mean {' or '.join(found)}?" if found else ""

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from http import HTTPStatus
 
 from npukube.admin.errors import AdminError
+from npukube.admin.names import could_exist, no_such_node
 from npukube.domain.devices import parse_device
 from npukube.domain.ids import PhysicalId
 from npukube.fleet.nodes import devices_in
@@ -88,8 +89,10 @@ class Switchboard:
             self._say(f"the device plugin has loaded driver {status.driver_version or 'of unknown version'}")
 
     async def _node(self) -> Node:
-        if not (self._name and (node := await find(self._api, Node, "nodes", Key("", self._name)))):
-            raise AdminError(f"there is no node {self._name!r}")
+        if not (
+            could_exist(self._name) and (node := await find(self._api, Node, "nodes", Key("", self._name)))
+        ):
+            raise no_such_node(self._name)
         return node
 
     async def _info(self) -> ConfigMap | None:

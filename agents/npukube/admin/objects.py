@@ -12,6 +12,13 @@ from npukube.kube.objects import (
 )
 
 
+def component_of(item: Object) -> str:
+    """Empty unless it is one of ours."""
+    labels = item.metadata.labels
+    is_ours = labels.get("app.kubernetes.io/name") == "npukube"
+    return labels.get("app.kubernetes.io/component", "") if is_ours else ""
+
+
 class Condition(Fields, frozen=True):
     type: str = ""
     status: str = ""
@@ -39,6 +46,10 @@ class FullPod(Pod, frozen=True):
 
     def condition(self, name: str) -> Condition | None:
         return next((each for each in self.status.conditions if each.type == name), None)
+
+    @property
+    def is_ready(self) -> bool:
+        return bool((ready := self.condition("Ready")) and ready.status == "True")
 
     @property
     def waiting(self) -> dict[str, Condition]:

@@ -1,7 +1,7 @@
 """Reading lists once, for a command that ends."""
 
 import asyncio
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import Any, TypeVar
 
 from npukube.kube.api import Api, ApiError
@@ -18,9 +18,8 @@ async def load_all(informers: Iterable[Informer[Any]]) -> None:
         raise max(errors, key=lambda error: not isinstance(error, ApiError) or error.status > 0)
 
 
-async def list_of(api: Api, kind: type[T], plural: str, namespace: str = "") -> list[T]:
-    """Empty for a kind that is not installed."""
-    informer = Informer(api, kind, plural, lambda _: None, namespace=namespace, may_be_absent=True)
+async def list_of(api: Api, kind: type[T], plural: str, **scope: Any) -> list[T]:
+    """Empty for a kind that is not installed. `scope` is an Informer's."""
+    informer = Informer(api, kind, plural, lambda _: None, may_be_absent=True, **scope)
     await informer.load()
-    found: Mapping[Any, T] = informer.objects
-    return list(found.values())
+    return list(informer.objects.values())

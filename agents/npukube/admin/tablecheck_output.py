@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from npukube.admin.causes import counted
 from npukube.admin.tablecheck import Verdict
 from npukube.admin.tablecheck_syntax import Finding
 from npukube.admin.terminal import plain
@@ -28,9 +29,9 @@ def _lines(name: str, verdict: Verdict) -> Iterator[str]:
     yield from (_line(name, finding) for finding in verdict.findings)
     yield from (_line(f"{name}: note", note) for note in verdict.notes)
     if verdict.findings:
-        yield _count(len(verdict.findings), "violation") + (", and more" if verdict.is_cut_short else "")
+        yield counted(len(verdict.findings), "violation") + (", and more" if verdict.is_cut_short else "")
     else:
-        size = f"{_count(verdict.ranks, 'rank')} on {_count(verdict.servers, 'server')}"
+        size = f"{counted(verdict.ranks, 'rank')} on {counted(verdict.servers, 'server')}"
         yield f"{name}: valid, version {verdict.version}, {size}"
 
 
@@ -38,7 +39,3 @@ def _line(name: str, finding: Finding) -> str:
     """FILE:LINE:COLUMN, which editors can open."""
     where = ":".join(str(part) for part in (name, finding.line, finding.column) if part)
     return ": ".join(filter(None, [where, finding.place, finding.message]))
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"

@@ -1,6 +1,7 @@
 """Text for a terminal. Pods, nodes and annotations are named by others, and must not steer it."""
 
 import os
+import re
 from collections.abc import Mapping
 from enum import IntEnum
 from typing import NamedTuple, TextIO
@@ -24,6 +25,11 @@ def style_for(stream: TextIO, environ: Mapping[str, str]) -> Style:
 def plain(text: str) -> str:
     """One line, with every control character spelled out."""
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def plain_json(text: str) -> str:
+    """The same value. JSON itself lets DEL, the 8-bit controls and those that reorder text through."""
+    return re.sub("[\x7f-\x9f\u202a-\u202e\u2066-\u2069]", lambda match: f"\\u{ord(match[0]):04x}", text)
 
 
 def screenful(text: str, size: os.terminal_size) -> str:

@@ -4,7 +4,6 @@ import argparse
 import asyncio
 import logging
 import os
-import signal
 import sys
 from collections.abc import Awaitable, Callable
 from functools import partial
@@ -14,7 +13,9 @@ import msgspec
 import structlog
 
 from npukube.admin.errors import AdminError
-from npukube.admin.terminal import plain
+from npukube.admin.names import could_exist
+from npukube.admin.terminal import plain_json
+from npukube.cli.ending import finish
 from npukube.kube.api import ApiError
 from npukube.kube.client import Client
 
@@ -25,7 +26,7 @@ def cluster_parser(command: str, description: str, reports: bool = True) -> argp
     parser = argparse.ArgumentParser(prog=f"npukube {command}", description=description, allow_abbrev=False)
     parser.add_argument("--kubeconfig", metavar="FILE", help="default: KUBECONFIG, else ~/.kube/config")
     parser.add_argument("--context", metavar="NAME", help="of the kubeconfig")
-    parser.add_argument("-n", "--namespace", metavar="NAME", help="default: the context's")
+    parser.add_argument("-n", "--namespace", type=_namespace, metavar="NAME", help="default: the context's")
     if reports:
         parser.add_argument("-o", "--output", choices=("text", "json"), default="text")
     return parser
@@ -47,23 +48,17 @@ def ask(prog: str, options: argparse.Namespace, command: Callable[[Client], Awai
         wrapper_class=structlog.make_filtering_bound_logger(logging.WARNING),
         logger_factory=lambda *_: structlog.PrintLogger(sys.stderr),
     )
-    try:
-        status = asyncio.run(run())
-        sys.stdout.flush()
-    except (AdminError, ApiError) as error:
-        print(f"{prog}: {plain(str(error))}", file=sys.stderr)
-        return 1
-    except KeyboardInterrupt:
-        return 128 + signal.SIGINT
-    except BrokenPipeError:
-        # Or the flush at exit would fail too, as after `| head`.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 128 + signal.SIGPIPE
-    return status
+    return finish(prog, lambda: asyncio.run(run()), AdminError, ApiError)
 
 
 def print_json(value: object) -> None:
-    print(msgspec.json.format(msgspec.json.encode(value)).decode())
+    print(plain_json(msgspec.json.format(msgspec.json.encode(value)).decode()))
+
+
+def _namespace(text: str) -> str:
+    if text and not could_exist(text):
+        raise argparse.ArgumentTypeError(f"{text!r} is no valid name")
+    return text
 
 
 def _credentials(options: argparse.Namespace) -> dict[str, str]:

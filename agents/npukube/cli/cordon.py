@@ -4,6 +4,7 @@ import argparse
 from collections.abc import Awaitable, Callable
 
 from npukube.admin.cordon import Switchboard
+from npukube.admin.names import bare_node_name
 from npukube.admin.terminal import plain
 from npukube.cli.asking import ask, cluster_parser
 from npukube.cli.flags import between
@@ -30,7 +31,7 @@ def main(arguments: list[str]) -> int:
 
 def switch_parser(command: str, description: str) -> argparse.ArgumentParser:
     parser = cluster_parser(command, description, reports=False)
-    parser.add_argument("node", metavar="NODE")
+    parser.add_argument("node", type=bare_node_name, metavar="NODE")
     parser.add_argument("chip", metavar="CHIP", nargs="?", help="its physical id, as 3 or Ascend910-3")
     parser.add_argument("--maintenance", action="store_true", help="the whole driver, in place of a chip")
     parser.add_argument(

@@ -8,27 +8,22 @@ import time
 from functools import partial
 from pathlib import Path
 
-import grpc
-
 from npukube.admin.doctor.checks import LOCAL_CHECKS, cluster_checks
-from npukube.admin.doctor.findings import Result, UnknownError, examine, is_well
+from npukube.admin.doctor.findings import Result, examine, is_well
 from npukube.admin.doctor.gather_cluster import gather_cluster
 from npukube.admin.doctor.gather_driver import gather_driver
-from npukube.admin.doctor.gather_machine import Probes, gather_machine
-from npukube.admin.doctor.machine import Engine, Plugins
+from npukube.admin.doctor.gather_machine import gather_machine
 from npukube.admin.doctor.scheduling import Marks
 from npukube.admin.doctor.text import render
+from npukube.admin.errors import AdminError
+from npukube.admin.names import bare_node_name
 from npukube.admin.terminal import style_for
 from npukube.cli.asking import ask, cluster_parser, print_json
 from npukube.cli.driver import open_driver
+from npukube.cli.ending import finish
 from npukube.cli.flags import between, host_path
-from npukube.deviceplugin.directory import OUR_SOCKET, VENDOR_SOCKET
+from npukube.cli.probes import probes_of
 from npukube.deviceplugin.host import node_numbers
-from npukube.host.sockets import is_serving
-from npukube.installer import cri
-from npukube.installer.engines import choose_engine
-from npukube.installer.hostfiles import HostFiles
-from npukube.installer.model import BINARY, RUNTIME, InstallError
 from npukube.kube.client import Client
 from npukube.scheduler.settings import GATE, NEEDS_CHIPS
 
@@ -37,7 +32,13 @@ CLUSTER_CHECKS = cluster_checks(Marks(GATE, NEEDS_CHIPS))
 
 def main(arguments: list[str]) -> int:
     parser = cluster_parser("doctor", "Exits with 1 if a check fails, or if none could be made.")
-    parser.add_argument("nodes", nargs="*", metavar="NODE", help="leave out what concerns only other nodes")
+    parser.add_argument(
+        "nodes",
+        nargs="*",
+        type=bare_node_name,
+        metavar="NODE",
+        help="leave out what concerns only other nodes",
+    )
     local = parser.add_argument_group("on a node")
     local.add_argument("--local", action="store_true", help="check this host, and ask no cluster")
     local.add_argument("--host-root", type=Path, metavar="DIR", help="where the host's files are mounted")
@@ -57,11 +58,14 @@ def main(arguments: list[str]) -> int:
     if options.host_root and not options.host_root.is_dir():
         parser.error(f"--host-root: {options.host_root} is not a directory")
     if options.local:
-        return _show(_examine_host(options), options.output)
+        return finish(parser.prog, lambda: _show(_examine_host(options), options.output))
 
     async def check(client: Client) -> int:
         cluster = await gather_cluster(client, frozenset(options.nodes), time.time)
-        return _show(examine(CLUSTER_CHECKS, cluster), options.output)
+        results = examine(CLUSTER_CHECKS, cluster)
+        if all(each.status == "skipped" for each in results):
+            raise AdminError(f"no check could be made: {results[0].skipped}")
+        return _show(results, options.output)
 
     return ask(parser.prog, options, check)
 
@@ -70,8 +74,7 @@ def _examine_host(options: argparse.Namespace) -> list[Result]:
     root = (options.host_root or Path("/")).absolute()
     opener, in_dev = partial(open_driver, os.environ, root), node_numbers(root, "davinci")
     driver = asyncio.run(gather_driver(opener, in_dev, options.driver_timeout))
-    probes = Probes(_plugins, partial(_engine, HostFiles(root)))
-    return examine(LOCAL_CHECKS, gather_machine(str(root), options.kubelet_root, driver, probes))
+    return examine(LOCAL_CHECKS, gather_machine(str(root), options.kubelet_root, driver, probes_of(root)))
 
 
 def _show(results: list[Result], output: str) -> int:
@@ -80,28 +83,3 @@ def _show(results: list[Result], output: str) -> int:
     else:
         print(render(results, style_for(sys.stdout, os.environ)))
     return int(not is_well(results))
-
-
-def _plugins(directory: Path) -> Plugins:
-    ours, vendors = (
-        [each.name for each in directory.glob("*.sock") if pattern.fullmatch(each.name) and is_serving(each)]
-        for pattern in (OUR_SOCKET, VENDOR_SOCKET)
-    )
-    return Plugins(ours, vendors)
-
-
-def _engine(files: HostFiles) -> Engine:
-    """As it runs now, whatever its config file says."""
-    try:
-        engine = choose_engine(files, None, None)
-        socket = files.locate(engine.socket)
-        if (default := engine.ask_default(socket)) is None:
-            raise UnknownError(f"{engine.name} does not answer on {engine.socket}")
-        status = cri.verbose_status(socket).replace(b" ", b"") if engine.is_containerd else b""
-    except (InstallError, grpc.RpcError) as error:
-        raise UnknownError("no container engine answers on its usual socket") from error
-    has_cdi = b'"enableCDI":true' in status if b'"enableCDI"' in status else None
-    has_vendors = b"ascend-docker-runtime" in status if status else default == "ascend" or None
-    return Engine(
-        engine.name, default, default == RUNTIME and files.locate(BINARY).exists(), has_cdi, has_vendors
-    )

@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from npukube.cli.bundle import hook_files
+from npukube.cli.ending import finish
 from npukube.cli.flags import between
 from npukube.installer.commands import Installer
 from npukube.installer.engines import ENGINES, choose_engine
@@ -23,8 +24,8 @@ def main(arguments: list[str]) -> int:
     if options.purge and options.action != "uninstall":
         parser.error("--purge goes with uninstall")
     try:
-        return _run(options)
-    except (InstallError, OSError) as error:
+        return finish(parser.prog, partial(_run, options))
+    except InstallError as error:  # It may have a second line, on what was undone.
         print(f"npukube hook: {error}", file=sys.stderr)
         return 1
 

@@ -1,12 +1,12 @@
 """What the commands share that look at this host's driver once."""
 
 import os
-import sys
 from collections.abc import Callable, Collection
 from functools import partial
 from typing import NamedTuple
 
 from npukube.cli.driver import open_driver
+from npukube.cli.ending import finish
 from npukube.domain.chips import ChipSpec
 from npukube.domain.devices import Device
 from npukube.domain.families import UnknownChipError
@@ -63,16 +63,5 @@ def read_devices() -> tuple[ChipSpec, list[Device]]:
 
 
 def reporting_errors(program: str, work: Callable[[], int]) -> int:
-    try:
-        return work()
-    except (
-        CommandError,
-        DcmiError,
-        DriverUnavailableError,
-        HookError,
-        MountListError,
-        NoAnswerError,
-        OSError,
-    ) as error:
-        print(f"{program}: {error}", file=sys.stderr)
-        return 1
+    expected = CommandError, DcmiError, DriverUnavailableError, HookError, MountListError, NoAnswerError
+    return finish(program, work, *expected)

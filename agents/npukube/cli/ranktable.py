@@ -3,13 +3,12 @@
 import argparse
 import json
 import os
-import signal
-import sys
 from pathlib import Path
 
 from npukube.admin import tablecheck, tablecheck_output
+from npukube.admin.errors import AdminError
 from npukube.admin.tablecheck_syntax import MOST_BYTES
-from npukube.admin.terminal import plain
+from npukube.cli.ending import finish
 from npukube.domain.families import ASCEND_310P, ASCEND_910A, ASCEND_A2, ASCEND_A3
 from npukube.domain.ranks import RankedChip, Server, Setting, Table
 
@@ -43,27 +42,23 @@ def main(arguments: list[str]) -> int:
         )
     chosen = parser.parse_args(arguments)
     if chosen.command == "check":
-        return _check(check.prog, chosen)
+        return finish(check.prog, lambda: _check(chosen), AdminError)
     # Only this command needs the driver, whose modules would double the other's time.
     from npukube.cli.onhost import reporting_errors
 
     return reporting_errors(generate.prog, lambda: _generate(chosen))
 
 
-def _check(prog: str, chosen: argparse.Namespace) -> int:
+def _check(chosen: argparse.Namespace) -> int:
     is_piped = chosen.file == "-"
     name = "(standard input)" if is_piped else chosen.file
     try:
         with open(_STANDARD_INPUT if is_piped else name, "rb", closefd=not is_piped) as file:
             raw = file.read(MOST_BYTES + 1)
     except OSError as error:
-        print(plain(f"{prog}: cannot read {name}: {error.strerror}"), file=sys.stderr)
-        return 1
-    except KeyboardInterrupt:
-        return 128 + signal.SIGINT
+        raise AdminError(f"cannot read {name}: {error.strerror}") from error
     setting = Setting(_FAMILIES.get(chosen.family), chosen.roce, chosen.unequal_super_pods)
     verdict = tablecheck.check(raw, setting)
-    signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # End quietly after `| head`.
     if chosen.output == "json":
         print(json.dumps(tablecheck_output.as_data(name, verdict), indent=2))
     else:

@@ -13,10 +13,11 @@ from pathlib import Path
 import structlog
 
 from npukube.admin.errors import AdminError
-from npukube.admin.terminal import plain, style_for
+from npukube.admin.terminal import style_for
 from npukube.cli.asking import ask, cluster_parser, print_json
 from npukube.cli.deviceplugin import plugin_flags, plugin_settings
 from npukube.cli.driver import open_driver
+from npukube.cli.ending import finish
 from npukube.cli.flags import between
 from npukube.daemon.tasks import together
 from npukube.deviceplugin.hardware import INIT_PATIENCE
@@ -58,25 +59,22 @@ def main(arguments: list[str]) -> int:
     options = parser.parse_args(others)
     settings = plugin_settings(plugin_options, options.node or "")
     if options.save_profile:
-        return _save(parser.prog, settings, options.save_profile)
+        save = partial(_save, settings, options.save_profile)
+        return finish(parser.prog, save, AdminError, DcmiError, DriverTimeoutError)
     if not options.node:
         parser.error("name this node with --node or NODE_NAME")
     return ask(parser.prog, options, partial(_compare, settings, options))
 
 
-def _save(prog: str, settings: Settings, name: str) -> int:
+def _save(settings: Settings, name: str) -> int:
     async def record() -> object:
         return await profile.record(await _open(settings), settings.driver_timeout)
 
-    try:
-        text = json.dumps(asyncio.run(record()), indent=1) + "\n"
-        if name == "-":
-            sys.stdout.write(text)
-        else:
-            Path(name).write_text(text)
-    except (AdminError, DcmiError, DriverTimeoutError, OSError) as error:
-        print(f"{prog}: {plain(str(error))}", file=sys.stderr)
-        return 1
+    text = json.dumps(asyncio.run(record()), indent=1) + "\n"
+    if name == "-":
+        sys.stdout.write(text)
+    else:
+        Path(name).write_text(text)
     return 0
 
 

@@ -7,6 +7,7 @@ import sys
 import time
 from functools import partial
 
+from npukube.admin.names import bare_node_name
 from npukube.admin.status.model import Report
 from npukube.admin.status.survey import Survey
 from npukube.admin.status.text import render
@@ -19,7 +20,9 @@ def main(arguments: list[str]) -> int:
     parser = cluster_parser(
         "status", "Show every node's chips, and who has them. Pods of all namespaces count."
     )
-    parser.add_argument("nodes", nargs="*", metavar="NODE", help="default: all that have NPUs")
+    parser.add_argument(
+        "nodes", nargs="*", type=bare_node_name, metavar="NODE", help="default: all that have NPUs"
+    )
     parser.add_argument("-l", "--selector", default="", metavar="LABELS", help="of nodes, as for kubectl")
     parser.add_argument("--all", action="store_true", help="give every node its own row, with its pods")
     parser.add_argument("-w", "--watch", action="store_true", help="show it anew at each change")
@@ -28,7 +31,7 @@ def main(arguments: list[str]) -> int:
 
 
 async def _status(options: argparse.Namespace, client: Client) -> int:
-    survey = Survey(client, [name.removeprefix("node/") for name in options.nodes], options.selector)
+    survey = Survey(client, options.nodes, options.selector)
     await survey.load()
     is_redrawn = options.watch and sys.stdout.isatty() and os.environ.get("TERM") != "dumb"
 

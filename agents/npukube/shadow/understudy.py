@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from npukube.admin.errors import AdminError
+from npukube.admin.names import could_exist, no_such_node
 from npukube.daemon.cell import until
 from npukube.daemon.links import Links
 from npukube.daemon.store import Store
@@ -60,6 +61,8 @@ class Scene(NamedTuple):
 class Understudy:
     def __init__(self, settings: Settings, dcmi: Dcmi, api: Api, scratch: Path) -> None:
         """The plugin's saved state is copied to `scratch`, since its readers rename and rewrite it."""
+        if not could_exist(settings.node_name):
+            raise no_such_node(settings.node_name)
         self._plugin_dir = settings.plugin_dir
         self._settings = copy = settings._replace(plugin_dir=scratch)
         copy.state_dir.mkdir()
@@ -103,7 +106,7 @@ class Understudy:
         await self._node.refresh(self._node_key)
         counted = await find(self._api, _CountedNode, "nodes", self._node_key)
         if not (counted and (node := self._node.object)):
-            raise AdminError(f"the cluster has no node {self._node_key.name!r}")
+            raise no_such_node(self._node_key.name)
         for informer in self._config.watched, self._pods, self._info:
             await informer.load()
         await self._read_chips()

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 from npukube.admin.doctor.cluster import Cluster, is_vendors_plugin
 from npukube.admin.doctor.findings import Problem
-from npukube.admin.doctor.objects import Pod, component_of
+from npukube.admin.doctor.objects import Pod
 from npukube.admin.doctor.reports import is_stale
-from npukube.admin.objects import FullNode
+from npukube.admin.objects import FullNode, component_of
 from npukube.admin.status.agents import node_meant_for
 from npukube.fleet.nodes import devices_in
 from npukube.wire.node import read_base_infos

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from npukube.admin.doctor.findings import Fact
-from npukube.admin.doctor.objects import Pod, Webhook, Workload, component_of
+from npukube.admin.doctor.objects import Pod, Webhook, Workload
 from npukube.admin.doctor.rules import Permission
-from npukube.admin.objects import FullNode
+from npukube.admin.objects import FullNode, component_of
 from npukube.admin.status.agents import is_plugin, sign_of_npus
 from npukube.kube.leases import Lease
 from npukube.kube.objects import ConfigMap, Key, Object, seconds_of

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from npukube.admin.doctor.arguments import flag_value, is_off
 from npukube.admin.doctor.cluster import NAMESPACE, VENDORS_DEPLOYMENTS, Cluster
 from npukube.admin.doctor.findings import Problem, UnknownError
-from npukube.admin.doctor.objects import component_of
+from npukube.admin.objects import component_of
 
 
 def permissions(cluster: Cluster) -> Iterator[Problem]:

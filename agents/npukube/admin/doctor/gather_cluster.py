@@ -3,26 +3,26 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Collection, Mapping
 from http import HTTPStatus
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from npukube.admin.doctor import objects
 from npukube.admin.doctor.cluster import NAMESPACE, Cluster, is_vendors_plugin, is_volcano
 from npukube.admin.doctor.findings import Fact, UnknownError
-from npukube.admin.doctor.objects import Pod, Webhook, Workload, component_of
+from npukube.admin.doctor.objects import Pod, Webhook, Workload
 from npukube.admin.doctor.rules import Permission, needed_by
-from npukube.admin.errors import AdminError
-from npukube.admin.objects import FullNode
+from npukube.admin.names import no_such_node
+from npukube.admin.objects import FullNode, component_of
+from npukube.admin.reading import list_of
 from npukube.kube.api import Api, ApiError, decode
 from npukube.kube.fields import Fields
-from npukube.kube.informer import Informer, selector
+from npukube.kube.informer import selector
 from npukube.kube.leases import Lease
-from npukube.kube.objects import ConfigMap, Key, Named, Object
+from npukube.kube.objects import ConfigMap, Key, Named
 from npukube.kube.paths import collection_path
 from npukube.kube.reads import find
 from npukube.wire import clusterinfo, deviceinfo, nodeinfo
 
 T = TypeVar("T")
-K = TypeVar("K", bound=Object)
 
 CONCURRENT_REVIEWS = 8
 _REVIEWS = "/apis/authorization.k8s.io/v1/subjectaccessreviews"
@@ -45,22 +45,23 @@ async def gather_cluster(api: Api, named: Collection[str], clock: Callable[[], f
     # Before the reads, so that a slow one makes no Lease look old.
     now = clock()
     try:
-        nodes = Fact(await _list(api, FullNode, "nodes"))
+        nodes = Fact(await list_of(api, FullNode, "nodes"))
     except ApiError as error:
         if not error.is_refusal:
             raise
         nodes = Fact(UnknownError(str(error)))
     else:
-        if unknown := set(named) - {node.metadata.name for node in nodes.value}:
-            raise AdminError(f"there is no node {', '.join(sorted(unknown))}")
+        known = {node.metadata.name for node in nodes.value}
+        if unknown := set(named) - known:
+            raise no_such_node(min(unknown), known)
     reports = {"namespace": deviceinfo.NAMESPACE, "labels": selector(deviceinfo.LABELS)}
     deployments, webhooks, device_reports, config_maps, leases, pods = await asyncio.gather(
-        _fact(_list(api, Workload, "deployments", keep=lambda each: each.spec.replicas)),
+        _fact(list_of(api, Workload, "deployments", keep=lambda each: each.spec.replicas)),
         _fact(_webhooks(api)),
-        _fact(_list(api, ConfigMap, "configmaps", **reports)),
-        _fact(_list(api, ConfigMap, "configmaps", namespace=NAMESPACE, keep=_is_about_nodes)),
-        _fact(_list(api, Lease, "leases", namespace=NAMESPACE)),
-        _fact(_list(api, Pod, "pods", keep=_matters)),
+        _fact(list_of(api, ConfigMap, "configmaps", **reports)),
+        _fact(list_of(api, ConfigMap, "configmaps", namespace=NAMESPACE, keep=_is_about_nodes)),
+        _fact(list_of(api, Lease, "leases", namespace=NAMESPACE)),
+        _fact(list_of(api, Pod, "pods", keep=_matters)),
     )
     derived = await asyncio.gather(
         _fact(_served(api, webhooks)),
@@ -80,12 +81,6 @@ async def _fact(reading: Awaitable[T]) -> Fact[T]:
         return Fact(UnknownError(str(error)))
 
 
-async def _list(api: Api, kind: type[K], plural: str, **scope: Any) -> list[K]:
-    informer = Informer(api, kind, plural, lambda _: None, **scope)
-    await informer.load()
-    return list(informer.objects.values())
-
-
 def _matters(pod: Pod) -> bool:
     return not pod.has_ended and bool(pod.npu_resources or component_of(pod) or is_vendors_plugin(pod))
 
@@ -98,7 +93,7 @@ async def _webhooks(api: Api) -> list[Webhook]:
     return [
         webhook
         for kind in ("mutating", "validating")
-        for each in await _list(api, objects.WebhookConfiguration, f"{kind}webhookconfigurations")
+        for each in await list_of(api, objects.WebhookConfiguration, f"{kind}webhookconfigurations")
         for webhook in each.webhooks
         if webhook.name.endswith(".npukube.io")
     ]
@@ -109,7 +104,7 @@ async def _served(api: Api, webhooks: Fact[list[Webhook]]) -> set[Key]:
     for service in {each.client_config.service for each in webhooks.value}:
         if service:
             scope = {"namespace": service.namespace, "labels": f"kubernetes.io/service-name={service.name}"}
-            slices = await _list(api, objects.EndpointSlice, "endpointslices", **scope)
+            slices = await list_of(api, objects.EndpointSlice, "endpointslices", **scope)
             if any(endpoint.conditions.ready for each in slices for endpoint in each.endpoints or ()):
                 served.add(Key(service.namespace, service.name))
     return served
@@ -141,7 +136,7 @@ async def _denied(api: Api, deployments: Fact[list[Workload]]) -> Mapping[tuple[
         return decode(answer, _Review).status.allowed
 
     denied = {}
-    for each in (*deployments.value, *await _list(api, Workload, "daemonsets")):
+    for each in (*deployments.value, *await list_of(api, Workload, "daemonsets")):
         account = Key(each.metadata.namespace, each.spec.template.spec.service_account_name)
         if needed := needed_by(component_of(each)):
             # One alone first: if we may not ask, that is the only refusal in the audit log.

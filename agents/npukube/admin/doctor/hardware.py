@@ -1,26 +1,20 @@
 """Checks of what the Nodes say about their hardware."""
 
-import re
 from collections.abc import Iterator, Mapping
 
 from npukube.admin.doctor.addresses import address_problems
 from npukube.admin.doctor.cluster import Cluster
 from npukube.admin.doctor.findings import Problem
-from npukube.domain.families import ASCEND_310B, ASCEND_910A, ASCEND_A2, ASCEND_A3, Family
+from npukube.domain.chips import ChipSpec
+from npukube.domain.families import ASCEND_310B, ASCEND_A2, Family
 from npukube.fleet.nodes import devices_in, hardware_of
-from npukube.wire.node import SERVER_TYPE_LABEL, family_of_node, read_base_infos
-
-_ARCHITECTURES = {"huawei-arm": "arm64", "huawei-x86": "amd64"}
-# The values of accelerator-type that name hardware, and the numbers of chips that go with each.
-# A node that has lost a few is still what its label says.
-_ACCELERATOR_TYPES = (
-    (r"module", ASCEND_910A, range(1, 9)),
-    (r"half", ASCEND_910A, range(1, 5)),
-    (r"module-.+b-8", ASCEND_A2, range(1, 9)),
-    (r"module-.+b-16", ASCEND_A2, range(9, 17)),
-    (r"card-910b-.+", ASCEND_A2, range(1, 65)),
-    (r"module-a3-8.*", ASCEND_A3, range(1, 9)),
-    (r"module-a3-16.*", ASCEND_A3, range(1, 17)),
+from npukube.wire.node import (
+    ACCELERATOR_TYPE_LABEL,
+    ARCH_LABEL,
+    SERVER_TYPE_LABEL,
+    family_of_node,
+    read_base_infos,
+    selector_labels,
 )
 
 
@@ -29,7 +23,7 @@ def addresses(cluster: Cluster) -> Iterator[Problem]:
     for node in cluster.all_npu_nodes:
         name, labels, annotations = node.metadata.name, node.metadata.labels, node.metadata.annotations
         family = family_of_node(labels, annotations)
-        if family and family.has_roce_port and labels.get("accelerator-type") != "card-910b-infer":
+        if family and family.has_roce_port and labels.get(ACCELERATOR_TYPE_LABEL) != "card-910b-infer":
             state = cluster.reported.get(name)
             # A chip that does not answer has no address to show, and a slice needs none.
             out = (
@@ -69,11 +63,17 @@ def contradictions(found: Mapping[str, str], family: Family, count: int) -> Iter
     model = found.get(SERVER_TYPE_LABEL, "").partition("-")[0]
     if model.startswith("Ascend") and model != family.model:
         yield SERVER_TYPE_LABEL, chips
-    for pattern, meant, counts in _ACCELERATOR_TYPES:
-        if re.fullmatch(pattern, found.get("accelerator-type", "")) and (
-            meant != family or count not in counts
-        ):
-            yield "accelerator-type", chips
-    claimed, real = _ARCHITECTURES.get(found.get("host-arch", "")), found.get("kubernetes.io/arch")
-    if claimed and real and claimed != real:
-        yield "host-arch", f"is {real}"
+    # By the plugin's own rule, so that its event and this check agree.
+    derived = selector_labels(ChipSpec(family, family.model, board_id=0), count, found)
+    if kind := found.get(ACCELERATOR_TYPE_LABEL):
+        if ACCELERATOR_TYPE_LABEL not in derived:
+            is_wrong = kind.startswith(("module", "half"))  # Only 910 types come in those.
+        else:
+            possible = derived[ACCELERATOR_TYPE_LABEL].possible
+            # An A2 card is known by its board, which the Node does not show.
+            is_card = family == ASCEND_A2 and kind.startswith("card-")
+            is_wrong = bool(possible) and kind not in possible and not is_card
+        if is_wrong:
+            yield ACCELERATOR_TYPE_LABEL, chips
+    if (arch := derived.get(ARCH_LABEL)) and found.get(ARCH_LABEL, arch.value) != arch.value:
+        yield ARCH_LABEL, f"is {found['kubernetes.io/arch']}"

@@ -6,14 +6,6 @@ from npukube.admin.objects import FullPod
 from npukube.kube.fields import Fields
 from npukube.kube.objects import Metadata, Named, Object, Volume
 
-NAME_LABEL, COMPONENT_LABEL = "app.kubernetes.io/name", "app.kubernetes.io/component"
-
-
-def component_of(item: Object) -> str:
-    """Empty unless it is one of ours."""
-    labels = item.metadata.labels
-    return labels.get(COMPONENT_LABEL, "") if labels.get(NAME_LABEL) == "npukube" else ""
-
 
 class _Writer(Fields, frozen=True):
     fields: Raw = field(default_factory=Raw, name="fieldsV1")
@@ -25,10 +17,6 @@ class _PodMetadata(Metadata, frozen=True):
 
 class Pod(FullPod, frozen=True):
     metadata: _PodMetadata
-
-    @property
-    def is_ready(self) -> bool:
-        return bool((ready := self.condition("Ready")) and ready.status == "True")
 
     @property
     def obstacle(self) -> str:

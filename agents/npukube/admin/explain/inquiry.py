@@ -115,7 +115,7 @@ class Inquiry:
             answer.causes += [cause] if cause else []
 
     async def _members(self, ref: JobRef, job: Loose) -> list[FullPod]:
-        found = await list_of(self._api, FullPod, "pods", self._namespace)
+        found = await list_of(self._api, FullPod, "pods", namespace=self._namespace)
         return [pod for pod in found if job_of(pod) == ref and belongs_to(pod, job.metadata.uid)]
 
     async def _seating(self) -> Seating | None:
@@ -127,10 +127,8 @@ class Inquiry:
         return await self._if_allowed("the cluster's chips", load())
 
     async def _groups(self) -> list[PodGroup]:
-        return (
-            await self._if_allowed("PodGroups", list_of(self._api, PodGroup, "podgroups", self._namespace))
-            or []
-        )
+        listing = list_of(self._api, PodGroup, "podgroups", namespace=self._namespace)
+        return await self._if_allowed("PodGroups", listing) or []
 
     async def _warnings(self, item: Object) -> list[Cause]:
         query = {"fieldSelector": f"type=Warning,involvedObject.uid={item.metadata.uid}"}

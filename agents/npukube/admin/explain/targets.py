@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from http import HTTPStatus
 from typing import NamedTuple
 
-from npukube.admin.causes import suggestion
 from npukube.admin.errors import AdminError
+from npukube.admin.names import could_exist, suggestion
 from npukube.admin.reading import list_of
 from npukube.kube.api import Api, ApiError
 from npukube.kube.objects import Key, Object
@@ -29,7 +29,6 @@ _SHORT_FORMS = {
     "deploy": "deployment",
     "sts": "statefulset",
 }
-_NAME = re.compile(r"[a-z0-9][-a-z0-9.]{0,252}")
 
 
 class Query(NamedTuple):
@@ -58,7 +57,7 @@ async def resolve(api: Api, query: Query, namespace: str) -> str:
     def key(kind: str) -> Key:
         return Key("" if kind == "node" else namespace, query.name)
 
-    kinds = query.kinds if _NAME.fullmatch(query.name) else ()
+    kinds = query.kinds if could_exist(query.name) else ()
     asked = (find(api, Object, PLURALS[kind], key(kind)) for kind in kinds)
     results = dict(zip(kinds, await asyncio.gather(*asked, return_exceptions=True), strict=True))
     found = [kind for kind, result in results.items() if isinstance(result, Object)]
@@ -78,7 +77,7 @@ async def resolve(api: Api, query: Query, namespace: str) -> str:
     names = []
     for kind in PLURALS if query.chip is None else query.kinds:
         try:
-            items = await list_of(api, Object, PLURALS[kind], key(kind).namespace)
+            items = await list_of(api, Object, PLURALS[kind], namespace=key(kind).namespace)
         except ApiError as error:
             if not error.is_refusal:
                 raise

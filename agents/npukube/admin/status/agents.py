@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from npukube.admin.causes import Cause, age, command
-from npukube.admin.objects import FullNode, FullPod
+from npukube.admin.objects import FullNode, FullPod, component_of
 from npukube.domain.devices import is_npu_resource
 from npukube.fleet.nodes import ABANDONED_AFTER
 from npukube.kube.objects import Loose, Object, Pod
@@ -22,9 +22,7 @@ _PCI_LABEL = re.compile(r"feature\.node\.kubernetes\.io/pci-1200_19e5(_\w+)?\.pr
 
 def is_plugin(item: Object) -> bool:
     """Our DaemonSet or the vendor's, or a pod of either."""
-    labels = item.metadata.labels
-    ours = labels.get("app.kubernetes.io/name"), labels.get("app.kubernetes.io/component")
-    return ours == ("npukube", "device-plugin") or item.metadata.name.startswith("ascend-device-plugin")
+    return component_of(item) == "device-plugin" or item.metadata.name.startswith("ascend-device-plugin")
 
 
 def node_meant_for(pod: Pod) -> str:
@@ -67,7 +65,7 @@ def agent_problems(
     elif any(lists.free for lists in state.devices.values()) and not _offers_npus(node):
         message = f"no agent: chips are reported free, but the kubelet offers none{absence}"
         yield Cause(NOT_REGISTERED, message, _DOCTOR)
-    if pods and not any(map(_is_ready, pods)):
+    if pods and not any(pod.is_ready for pod in pods):
         key, waiting = pods[0].key, next(iter(pods[0].waiting.values()), None)
         how = waiting.reason if waiting else pods[0].status.phase
         step = command("kubectl", "describe", "pod", key.name, "-n", key.namespace)
@@ -117,8 +115,3 @@ def _selector(daemon_set: Loose) -> dict[str, str]:
 
 def _offers_npus(node: FullNode) -> bool:
     return any(is_npu_resource(name) and count != "0" for name, count in node.status.allocatable.items())
-
-
-def _is_ready(pod: FullPod) -> bool:
-    ready = pod.condition("Ready")
-    return ready is not None and ready.status == "True"

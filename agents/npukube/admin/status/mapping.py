@@ -28,10 +28,10 @@ def map_node(node: FullNode, state: NodeState | None, pods: Iterable[Pod], agent
     cordons, maintenance = cordons_of(node.metadata.annotations), maintenance_of(node.metadata.annotations)
     problems = [*agent, *_node_problems(node, state)]
     reasons = {each.reason for each in problems}
-    free, unhealthy, cut_off, recovering = (
-        {device.chip for lists in state.devices.values() for device in devices_in(lists[which])}
-        for which in range(4)
-    )
+    lists = state.devices.values()
+    free, unhealthy = _chips(each.free for each in lists), _chips(each.unhealthy for each in lists)
+    cut_off = _chips(each.network_unhealthy for each in lists)
+    recovering = _chips(each.recovering for each in lists)  # Cordoned chips are among these.
     holders: dict[Device, list[str]] = defaultdict(list)
     for pod in pods:
         for device in devices_of(pod):
@@ -112,6 +112,10 @@ def _node_problems(node: FullNode, state: NodeState) -> Iterator[Cause]:
         parts = [f"{each.type} {each.device} {each.code}" for each in state.node_faults[:_MOST_NODE_FAULTS]]
         reason = _NODE_FAULT if severity(state.status) >= severity(PRE_SEPARATE) else "NodeSubHealthy"
         yield Cause(reason, f"the node is {state.status}{': ' if parts else ''}{', '.join(parts)}", describe)
+
+
+def _chips(lists: Iterable[Iterable[str]]) -> set[PhysicalId]:
+    return {device.chip for names in lists for device in devices_in(names)}
 
 
 def _reasoned(cordon: Cordon | None) -> Reasoned | None:

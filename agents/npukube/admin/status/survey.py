@@ -7,8 +7,8 @@ from collections.abc import AsyncGenerator, Sequence
 from http import HTTPStatus
 from typing import Any
 
-from npukube.admin.causes import Cause, suggestion
-from npukube.admin.errors import AdminError
+from npukube.admin.causes import Cause
+from npukube.admin.names import could_exist, no_such_node
 from npukube.admin.objects import FullNode, FullPod
 from npukube.admin.reading import load_all
 from npukube.admin.status import agents
@@ -34,7 +34,7 @@ class Survey:
             FullPod,
             "pods",
             self._links.watching("pods"),
-            node=names[0] if len(names) == 1 and names[0].replace("-", "").replace(".", "").isalnum() else "",
+            node=names[0] if len(names) == 1 and could_exist(names[0]) else "",
             keep=lambda pod: (pod.npu_resources or agents.is_plugin(pod)) and not pod.has_ended,
         )
         self._sets = Informer(api, Loose, "daemonsets", lambda _: None, keep=agents.is_plugin)
@@ -52,8 +52,7 @@ class Survey:
         for name in self._names:
             if Key("", name) not in self._nodes.objects:
                 among = f" among those with {self._labels}" if self._labels else ""
-                near = suggestion(name, (key.name for key in self._nodes.objects))
-                raise AdminError(f'node "{name}" not found{among}{near}')
+                raise no_such_node(name, (key.name for key in self._nodes.objects), among)
 
     async def changes(self) -> AsyncGenerator[None]:
         """Yields at once, and then whenever the report may be another."""
