@@ -88,6 +88,11 @@ def test_an_interrupt_ends_a_command_quietly(capsys):
     assert (finish("test", work), capsys.readouterr().err) == (130, "")
 
 
+def test_an_argument_that_is_not_text_gets_one_line(capsys):
+    assert finish("test", lambda: len(os.fsdecode(b"\xff").encode())) == 1
+    assert capsys.readouterr().err.count("\n") == 1
+
+
 def test_a_reader_that_has_gone_ends_a_command_on_a_host_quietly(tmp_path):
     reading, writing = os.pipe()
     os.close(reading)

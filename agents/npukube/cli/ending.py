@@ -19,7 +19,7 @@ def finish(prog: str, work: Callable[[], int], *expected: type[Exception]) -> in
         # Or the flush at exit would fail too, as after `| head`.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 128 + signal.SIGPIPE
-    except (OSError, *expected) as error:
+    except (OSError, UnicodeEncodeError, *expected) as error:
         print(f"{prog}: {plain(str(error))}", file=sys.stderr)
         return 1
     return status
