@@ -87,7 +87,8 @@ class MemoryApi:
         before = json.dumps(pod)
         annotations = pod["metadata"]["annotations"] | patch["metadata"]["annotations"]
         pod["metadata"]["annotations"] = {key: value for key, value in annotations.items() if value}
-        pod["status"] |= patch.get("status", {})
+        status = pod["status"] | patch.get("status", {})
+        pod["status"] = {key: value for key, value in status.items() if value is not None}
         for gate in patch.get("spec", {}).get("schedulingGates", ()):
             gates = pod["spec"]["schedulingGates"]
             pod["spec"]["schedulingGates"] = [each for each in gates if each["name"] != gate["name"]]

@@ -1,12 +1,12 @@
-"""Single pods: their chips from the filter to the Binding, their wake-ups, and preemption."""
+"""Single pods: their chips from the filter to the Binding, and their wake-ups."""
 
 import asyncio
-
-import msgspec
-import pytest
+from types import SimpleNamespace
+from unittest.mock import patch
 
 from npukube.kube.objects import Key
 from npukube.scheduler import kube
+from npukube.scheduler.explainer import Explainer
 from tests.scheduler.world import chips_of, uid_of
 from tests.tables.jobs import CONFIGURATION, RESOURCE
 
@@ -21,12 +21,6 @@ async def placed(world, name, chips, **more):
     pod = await world.lone(name, chips, **more)
     assert await world.schedule(pod)
     return pod
-
-
-async def preempt(world, pod, victims):
-    named = {node: {"Pods": [{"UID": uid_of(each)} for each in pods]} for node, pods in victims.items()}
-    request = msgspec.convert({"Pod": pod, "NodeNameToMetaVictims": named}, kube.PreemptRequest)
-    return set((await world.kube.preempt(request))["NodeNameToMetaVictims"])
 
 
 async def test_a_pod_made_from_anothers_yaml_is_counted_for_its_own_chips(world):
@@ -138,18 +132,32 @@ async def test_a_nodes_heartbeat_is_no_news(world):
     assert news == ["n"]
 
 
-@pytest.mark.parametrize(("faulty", "allowed"), [((), {"n"}), ({0}, set())])
-async def test_no_pod_is_evicted_for_a_chip_that_is_unhealthy(world, faulty, allowed):
-    world.add_node("n", "910a")
-    victim, _ = await placed(world, "victim", 4), await placed(world, "other", 4)
-    world.report("n", faulty)
-    assert await preempt(world, await world.lone("urgent", 4), {"n": [victim]}) == allowed
-
-
-async def test_preemption_for_a_pod_without_npus_is_left_alone(world):
-    assert await preempt(world, await world.lone("plain", 0), {"cpu-node": []}) == {"cpu-node"}
-
-
 async def test_a_request_that_names_no_pod_makes_us_fetch_no_list(world):
     world.api.fails = lambda *_: True
     assert await world.seating.find(Key("default", ""), "") is None
+
+
+async def test_a_node_is_asked_once_for_many_pods_that_it_cannot_take(world):
+    world.add_node("n", "910a")
+    for name in "abc":
+        await world.schedule(await world.lone(name, 3))
+    site = world.ledger.site("n")
+    with patch.object(site, "offer_from", wraps=site.offer_from) as asked:
+        world.reminders.room_on({"n"})
+    assert asked.call_count == 1
+
+
+async def test_other_work_goes_on_between_the_explanations_of_waiting_pods(world):
+    world.add_node("n", "910a")
+    notices, seen = [], set()
+    explainer = Explainer(world.seating, SimpleNamespace(stand=lambda _, new: notices.extend(new)))
+    for name in "abc":
+        await world.lone(name, 3)
+    explaining = asyncio.create_task(explainer.lead())
+    async with asyncio.timeout(30):
+        while len(notices) < 3:
+            seen.add(len(notices))
+            await asyncio.sleep(0)
+    explaining.cancel()
+    await asyncio.wait([explaining])
+    assert seen == {0, 1, 2}

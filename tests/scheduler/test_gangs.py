@@ -205,3 +205,20 @@ async def test_a_small_pod_fills_the_node_that_a_larger_one_of_its_gang_has_star
     job["spec"]["template"]["spec"]["containers"][0]["resources"]["limits"] = {RESOURCE: 2}
     await world.replica(job)
     assert [hold.node for hold in world.ledger.holds.values()] == ["a", "a"]
+
+
+async def test_a_pod_that_may_go_anywhere_leaves_another_the_only_node_that_it_accepts(world):
+    for name in "ab":
+        world.add_node(name, "a2")
+    node, _ = world.api.items("nodes")
+    node["metadata"]["labels"]["pool"] = "fast"
+    world.api.put("nodes", node)
+    (easy,) = await world.submit(job := replicated("job", 2, 8), pods=1)
+    job["spec"]["template"]["spec"]["nodeSelector"] = {"pool": "fast"}
+    choosy = await world.replica(job)
+    assert [await world.schedule(pod) for pod in (easy, choosy)] == ["b", "a"]
+
+
+async def test_nothing_stays_held_for_pods_that_bring_our_gate_to_another_scheduler(world):
+    _, pods = await gang(world, 2, 2, schedulerName="absent", schedulingGates=[{"name": "npukube.io/gang"}])
+    assert (world.ledger.holds, any(map(is_gated, pods))) == ({}, False)

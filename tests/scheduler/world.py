@@ -16,6 +16,7 @@ from npukube.kube.objects import Key, Pod
 from npukube.scheduler import gangs, kube, reminders, volcano
 from npukube.scheduler.commits import Commits
 from npukube.scheduler.gates import Gates
+from npukube.scheduler.preemptions import Preemptions
 from npukube.scheduler.settings import Settings
 from npukube.scheduler.stragglers import Stragglers
 from npukube.scheduler.webhooks import Binding, Review, Webhooks
@@ -45,10 +46,13 @@ class World:
             patch.object(reminders, "WorkQueue", SteppedQueue),
         ):
             self.reminders = reminders.Reminders(seating, gates)
+            self.preemptions = Preemptions(seating, self.reminders, clock)
             self.gangs = gangs.Gangs(
-                SETTINGS, seating, gates, self.reminders, Recorder(self.api, "test"), clock
+                SETTINGS, seating, gates, self.reminders, self.preemptions, Recorder(self.api, "test"), clock
             )
-        self.kube = kube.KubeExtender(self.api, seating, self.commits, self.reminders, clock)
+        self.kube = kube.KubeExtender(
+            self.api, seating, self.commits, self.reminders, self.preemptions, clock
+        )
         self.volcano = volcano.VolcanoExtender(seating, clock)
         stragglers = Stragglers(SETTINGS, seating, gates, Recorder(self.api, "test"), clock)
         self.webhooks = Webhooks(SETTINGS, seating, self.commits, self.volcano, stragglers)
@@ -76,6 +80,7 @@ class World:
     async def wait(self, seconds):
         self.now += seconds
         await self.commits.expire()
+        self.preemptions.expire()
         self.reminders.offer_again()
         await self.settle()
 
@@ -154,6 +159,12 @@ class World:
         reply = await self.kube.bind(msgspec.convert(request, kube.BindRequest))
         await self.settle()
         return reply
+
+    async def preempt(self, pod, victims):
+        """The nodes on which kube-scheduler may evict those pods."""
+        named = {node: {"Pods": [{"UID": uid_of(each)} for each in pods]} for node, pods in victims.items()}
+        request = msgspec.convert({"Pod": pod, "NodeNameToMetaVictims": named}, kube.PreemptRequest)
+        return set((await self.kube.preempt(request))["NodeNameToMetaVictims"])
 
     async def schedule(self, pod, nodes=None):
         """As kube-scheduler does. Returns the pod's node."""

@@ -74,6 +74,13 @@ class Site:
         claimed = frozenset(device for uid in uids for device in self.claims.get(uid, ()))
         return claimed - self.view.unhealthy if self.view else frozenset()
 
+    def fits_once_reported(self, want: Want) -> bool:
+        """Whether it lacks only devices that no pod has, and that the node still reports as taken."""
+        if self.view is None or isinstance(self.offer(want), Fit):
+            return False
+        unclaimed = self.view.hardware.devices.difference(self.view.unhealthy, *self.claims.values())
+        return isinstance(self.offer_from(unclaimed, want), Fit)
+
     def recount(self) -> None:
         self._offers.clear()
         free = self.view.usable.difference(*self.claims.values()) if self.view else frozenset()
@@ -165,6 +172,11 @@ class Ledger:
         for listener in self.on_expiry:
             listener(pod)
 
+    def announce_room(self, nodes: Iterable[str]) -> None:
+        for node in nodes:
+            for listener in self.on_room:
+                listener(node)
+
     def free_for(self, uid: str, node: str) -> Devices:
         """With what the pod itself holds there."""
         site = self.site(node)
@@ -190,5 +202,4 @@ class Ledger:
         if not (site.view or site.claims):
             del self._sites[node]
         if has_room or not site.free <= before:
-            for listener in self.on_room:
-                listener(node)
+            self.announce_room([node])

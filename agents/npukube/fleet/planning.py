@@ -27,6 +27,13 @@ class Spot(NamedTuple):
 Plan = dict[str, Spot]  # By pod UID.
 
 
+class _Batch(NamedTuple):
+    """Pods that are alike, as those of one task are, and can share one search."""
+
+    want: Want
+    pods: list[Pod]
+
+
 def order(view: NodeView, pod: Pod, found: Fit) -> Order:
     """Lower is better. What the pod prefers comes before tight packing."""
     return -view.liking(pod), found.cost, view.name
@@ -60,23 +67,36 @@ def plan_gang(
         return Refusal(brief.problem, is_lasting=True)
     if brief.block_size:
         return _plan_blocks(ledger, brief, ranks, pending, placed, shunned)
+    wants = {pod.metadata.uid: brief.want(pod) for pod in pending}
+    largest_first = sorted(pending, key=lambda pod: -wants[pod.metadata.uid].total)
+    alike = groupby(largest_first, lambda pod: (wants[pod.metadata.uid], pod.constraints))
+    batches = [_Batch(want, list(pods)) for (want, _), pods in alike]
+    plan = _plan_batches(ledger, batches, placed, shunned)
+    if len(plan) < len(pending) and len(batches) > 1:
+        # A pod that may go anywhere can have taken one of the few nodes that another accepts.
+        batches.sort(key=lambda each: sum(1 for _ in _offers(ledger, each.pods[0], each.want, shunned, {})))
+        plan = max(plan, _plan_batches(ledger, batches, placed, shunned), key=len)
+    if len(plan) < len(pending):
+        return Refusal(f"there is room for {len(plan)} of the {len(pending)} pods that start together")
+    return plan
+
+
+def _plan_batches(
+    ledger: Ledger, batches: Sequence[_Batch], placed: Sequence[Pod], shunned: Collection[str]
+) -> Plan:
+    """Up to the first pod that finds no room."""
     plan: Plan = {}
     left: dict[str, Devices] = {}
     neighbours: dict[str, list[Pod]] = {}
     for pod in placed:
         neighbours.setdefault(ledger.node_of(pod.metadata.uid) or "", []).append(pod)
-    wants = {pod.metadata.uid: brief.want(pod) for pod in pending}
-    largest_first = sorted(pending, key=lambda pod: -wants[pod.metadata.uid].total)
-    # The pods of one task are alike, and can share one search.
-    for (want, _), alike in groupby(largest_first, lambda pod: (wants[pod.metadata.uid], pod.constraints)):
-        first, *_ = pods = list(alike)
+    for want, pods in batches:
+        first = pods[0]
         heap = [order(view, first, found) for view, found in _offers(ledger, first, want, shunned, left)]
         heapq.heapify(heap)
         for pod in pods:
             if (spot := _take_best(ledger, heap, left, neighbours, pod, want)) is None:
-                return Refusal(
-                    f"there is room for {len(plan)} of the {len(pending)} pods that start together"
-                )
+                return plan
             plan[pod.metadata.uid] = spot
     return plan
 

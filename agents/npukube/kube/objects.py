@@ -154,6 +154,7 @@ class PodStatus(Fields, frozen=True):
     container_statuses: tuple[ContainerStatus, ...] = ()
     start_time: str | None = None
     host_ip: str = field(default="", name="hostIP")
+    nominated_node_name: str = ""
 
 
 class Pod(Object, frozen=True, dict=True):

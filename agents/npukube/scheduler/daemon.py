@@ -21,6 +21,7 @@ from npukube.scheduler.explainer import Explainer
 from npukube.scheduler.gangs import Gangs
 from npukube.scheduler.gates import Gates
 from npukube.scheduler.kube import KubeExtender
+from npukube.scheduler.preemptions import Preemptions
 from npukube.scheduler.reminders import Reminders
 from npukube.scheduler.server import Listeners, serve
 from npukube.scheduler.settings import COMPONENT, Settings, is_gated
@@ -42,10 +43,11 @@ class Scheduler:
         self._commits = Commits(seating)
         gates = Gates(api, seating.pods)
         self._reminders = Reminders(seating, gates)
-        self._gangs = Gangs(settings, seating, gates, self._reminders, self._recorder)
+        self._preemptions = Preemptions(seating, self._reminders)
+        self._gangs = Gangs(settings, seating, gates, self._reminders, self._preemptions, self._recorder)
         self._stragglers = Stragglers(settings, seating, gates, self._recorder)
         self._explainer = Explainer(seating, self._recorder)
-        self._kube = KubeExtender(api, seating, self._commits, self._reminders)
+        self._kube = KubeExtender(api, seating, self._commits, self._reminders, self._preemptions)
         self._volcano = VolcanoExtender(seating)
         self._webhooks = Webhooks(settings, seating, self._commits, self._volcano, self._stragglers)
         self._roomy: set[str] = set()
@@ -110,5 +112,6 @@ class Scheduler:
         while True:
             await asyncio.sleep(EXPIRY_PERIOD)
             await self._commits.expire()
+            self._preemptions.expire()
             self._reminders.offer_again()
             self._volcano.forget_departed()

@@ -17,6 +17,7 @@ from npukube.kube.objects import Key, Loose, Pod
 from npukube.kube.writes import for_each
 from npukube.scheduler.admissions import Admission, half_bound
 from npukube.scheduler.gates import Gates
+from npukube.scheduler.preemptions import Preemptions
 from npukube.scheduler.reminders import Reminders, urgency
 from npukube.scheduler.settings import GATE, Settings, is_gated
 from npukube.workloads.jobs import JobRef, Kind, job_of
@@ -40,6 +41,7 @@ class Gangs:
         seating: Seating,
         gates: Gates,
         reminders: Reminders,
+        preemptions: Preemptions,
         recorder: Recorder,
         clock: Callable[[], float] = time.monotonic,
     ) -> None:
@@ -48,6 +50,7 @@ class Gangs:
         self._ledger = seating.ledger
         self._gates = gates
         self._reminders = reminders
+        self._preemptions = preemptions
         self._recorder = recorder
         self._clock = clock
         self._gangs: dict[JobRef, _Gang] = {}
@@ -76,7 +79,8 @@ class Gangs:
 
     async def reconcile(self, ref: JobRef) -> float | None:
         if not self._pending[ref]:
-            self._gangs.pop(ref, None)
+            if gang := self._gangs.pop(ref, None):
+                self._release(gang)  # Its pods had our gate, but wait for another scheduler.
             return None
         if (gang := self._gangs.get(ref)) is None:
             gang = self._gangs[ref] = _Gang(half_bound(self._seating.members[ref].values(), self._clock()))
@@ -107,9 +111,10 @@ class Gangs:
             self._reminders.job_is_free(ref)
             await for_each(self._gated[ref].values(), self._gates.open)
             return
-        plan = self._seating.plan(brief, count, gang.shunned)
+        claimed = self._preemptions.closed_to(self._pending[ref])
+        plan = self._seating.plan(brief, count, claimed | gang.shunned)
         if isinstance(plan, Refusal) and gang.shunned:
-            plan, gang.shunned = self._seating.plan(brief, count), frozenset()
+            plan, gang.shunned = self._seating.plan(brief, count, claimed), frozenset()
         pods = {pod.metadata.uid: pod for pod in self._pending[ref].values() if _has_no_other_gate(pod)}
         # Nothing is held while some wait for another scheduler, or at the gate of a queue manager.
         if isinstance(plan, Refusal) or not plan.keys() <= pods.keys():

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from msgspec import Struct, field
 
@@ -10,11 +10,12 @@ from npukube.domain.fitting import Fit, Refusal
 from npukube.fleet.briefs import Brief
 from npukube.fleet.ledger import Hold
 from npukube.fleet.planning import Spot, order
-from npukube.fleet.seating import Seating
+from npukube.fleet.seating import Seating, is_pending
 from npukube.kube.api import Api, ApiError
 from npukube.kube.objects import Key, Pod
 from npukube.kube.paths import object_path
 from npukube.scheduler.commits import BINDING_SECONDS, Commits, in_flight
+from npukube.scheduler.preemptions import Preemptions
 from npukube.scheduler.reminders import Reminders
 
 # From the filter to the bind, which comes after the pod's volumes are ready. Past it, chips are chosen anew.
@@ -56,6 +57,7 @@ class KubeExtender:
         seating: Seating,
         commits: Commits,
         reminders: Reminders,
+        preemptions: Preemptions,
         clock: Callable[[], float] = time.monotonic,
     ) -> None:
         self._api = api
@@ -63,6 +65,7 @@ class KubeExtender:
         self._ledger = seating.ledger
         self._commits = commits
         self._reminders = reminders
+        self._preemptions = preemptions
         self._clock = clock
 
     async def filter(self, request: FilterRequest) -> dict[str, object]:
@@ -129,24 +132,29 @@ class KubeExtender:
 
     async def preempt(self, request: PreemptRequest) -> dict[str, object]:
         """The scheduler counts chips, and would evict pods for a set that is not valid."""
-        pod, victims = request.pod, request.node_name_to_meta_victims or {}
-        if not pod.npu_resources:
-            return {"NodeNameToMetaVictims": victims}
-        brief = self._seating.brief(pod)
+        victims = request.node_name_to_meta_victims or {}
+        if request.pod.npu_resources:
+            pod = await self._seating.find(request.pod.key, request.pod.metadata.uid)
+            victims = self._worth_evicting(pod, victims) if pod and is_pending(pod) else {}
+            if victims:
+                self._preemptions.claim(request.pod.key, victims)
+        return {"NodeNameToMetaVictims": victims}
 
-        def would_fit(name: str, victims: _Victims) -> bool:
+    def _worth_evicting(self, pod: Pod, victims: Mapping[str, _Victims]) -> dict[str, _Victims]:
+        brief = self._seating.brief(pod)
+        want = brief.want(pod)
+        # Room for one pod of a gang is of no use.
+        if brief.problem or self._seating.missing(brief) or self._preemptions.awaits_report(pod.key, want):
+            return {}
+
+        def would_fit(name: str) -> bool:
             site = self._ledger.site(name)
             if site.view is None or self._seating.block_refusal(brief, pod, site.view):
                 return False
-            free = site.free | site.freed_by(each.uid for each in victims.pods or ())
-            return isinstance(site.offer_from(free, brief.want(pod)), Fit)
+            free = site.free | site.freed_by(each.uid for each in victims[name].pods or ())
+            return isinstance(site.offer_from(free, want), Fit)
 
-        # Room for one pod of a gang is of no use.
-        if brief.problem or self._seating.missing(brief):
-            victims = {}
-        return {
-            "NodeNameToMetaVictims": {name: each for name, each in victims.items() if would_fit(name, each)}
-        }
+        return {name: each for name, each in victims.items() if would_fit(name)}
 
     def _refusal_of_all(self, pod: Pod, brief: Brief, hold: Hold | None) -> Refusal | None:
         if pod.spec.node_name or brief.problem:

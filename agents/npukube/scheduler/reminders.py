@@ -1,10 +1,11 @@
 """Wakes pods that we have refused. kube-scheduler knows nothing of chips, and might wait five minutes."""
 
 import sys
+from collections import defaultdict
 from collections.abc import Collection, Iterable
 
 from npukube.daemon.queue import WorkQueue
-from npukube.domain.fitting import Devices, Fit
+from npukube.domain.fitting import Devices, Refusal, Want
 from npukube.fleet.seating import Seating, is_pending
 from npukube.kube.objects import Key, Pod
 from npukube.scheduler.gates import Gates
@@ -23,7 +24,7 @@ class Reminders:
         self._offered: set[str] = set()
         self.queue = WorkQueue("reminders", self.remind)
         seating.pods.handlers.append(self._on_pod)
-        seating.ledger.on_expiry.append(self._wake)
+        seating.ledger.on_expiry.append(self.wake)
 
     def refused_by(self, pod: Pod, nodes: Iterable[str]) -> None:
         # Pods that are refused in a row share one copy, or memory would grow with pods times nodes.
@@ -47,20 +48,19 @@ class Reminders:
         """Wakes as many as there is room for, the most urgent first."""
         keys = (key for key, known in self._refused.items() if not known.isdisjoint(nodes))
         left: dict[str, Devices] = {}
+        # Room only shrinks here, so no node is asked twice for what it has refused.
+        hopeful: defaultdict[Want, set[str]] = defaultdict(lambda: set(nodes))
         for pod in sorted((self._seating.pods.objects[key] for key in keys), key=urgency):
             brief = self._seating.brief(pod)
             want = brief.want(pod)
-            for name in self._refused[pod.key].intersection(nodes):
+            for name in self._refused[pod.key] & hopeful[want]:
                 site = self._seating.ledger.site(name)
                 free = left.get(name, site.free)
-                found = site.offer_from(free, want)
-                if (
-                    isinstance(found, Fit)
-                    and site.view
-                    and not self._seating.block_refusal(brief, pod, site.view)
-                ):
+                if isinstance(found := site.offer_from(free, want), Refusal):
+                    hopeful[want].remove(name)
+                elif site.view and not self._seating.block_refusal(brief, pod, site.view):
                     left[name] = free - found.devices
-                    self._wake(pod.key)
+                    self.wake(pod.key)
                     break
         self._offered |= left.keys()
 
@@ -75,7 +75,7 @@ class Reminders:
         if pod and is_pending(pod) and (_is_stranded(pod) or not is_gated(pod)):
             await self._gates.open(pod)
 
-    def _wake(self, key: Key) -> None:
+    def wake(self, key: Key) -> None:
         if self._refused.pop(key, None) is not None:
             self.queue.add(key)
 

@@ -82,10 +82,14 @@ def _runner(routes: Mapping[str, Handler], largest: int) -> web.AppRunner:
     app = web.Application()
     app[_BODIES] = Bodies(largest)
     app.add_routes(web.post(path, handler) for path, handler in routes.items())
-    # For a readiness probe. The socket itself accepts connections long before it is served.
-    app.router.add_get("/serving", lambda _: asyncio.sleep(0, web.Response()))
+    app.router.add_get("/serving", _serving)
     # No caller compresses its requests.
     return web.AppRunner(app, access_log=None, shutdown_timeout=1, auto_decompress=False)
+
+
+async def _serving(_: web.Request) -> web.Response:
+    """For a readiness probe. The socket itself accepts connections long before it is served."""
+    return web.Response()
 
 
 def _verb(kind: type[T], answer: Callable[[T], Awaitable[Any]]) -> Handler:
