@@ -109,3 +109,19 @@ async def test_a_new_list_hands_on_each_difference_once_even_past_a_handler_that
     api.send("ERROR", {"code": 410})
     assert await until(lambda: changes, informer, timeout=20)
     assert changes == [["a@5", None], ["changed@12", "changed@20"], [None, "new@21"]]
+
+
+async def test_a_slow_list_does_not_undo_what_was_read_meanwhile(running):
+    api, informer = running
+    listing = api.request
+
+    async def slow(*arguments, **query):
+        for item in (pod(30), pod(31, "new"), pod(15, "deleted")):
+            informer.absorb(json.dumps(item).encode())
+        return await listing(*arguments, **query)
+
+    informer.absorb(json.dumps(pod(99, "lost-in-a-restore")).encode())
+    api.request, api.listed["metadata"]["resourceVersion"] = slow, "20"
+    await informer.load()
+    versions = {key.name: each.metadata.resource_version for key, each in informer.objects.items()}
+    assert versions == {"a": "30", "new": "31"}

@@ -156,6 +156,7 @@ class Informer(Generic[T]):
         is_of_a_node = self._only or self._node
         page = {"resourceVersion": "0"} if is_of_a_node and not self.synced else {"limit": str(PAGE)}
         found: dict[Key, T] = {}
+        at_start = dict(self._objects)
         while page:
             listed = decode(await self._api.request("GET", self._path, query=self._query | page), _List)
             items = map(self._read, listed.items)
@@ -163,6 +164,9 @@ class Informer(Generic[T]):
             page = {"limit": str(PAGE), "continue": more} if (more := listed.metadata.next_page) else {}
         self._version = int(listed.metadata.resource_version or 0)
         self.is_served = True
+        # Every page is as old as the first, and what has been absorbed since may be newer.
+        absorbed = (item for key, item in self._objects.items() if item is not at_start.get(key))
+        found |= {item.key: item for item in absorbed if _version(item) > self._version}
         self._replace(found)
 
     def _replace(self, found: dict[Key, T]) -> None:
