@@ -62,3 +62,32 @@ def test_the_callback_outlives_the_binding(rig):
     gc.collect()
     rig.node.raise_fault(0, FAULT)
     assert events.get(timeout=PATIENCE).code == FAULT
+
+
+@pytest.mark.parametrize(
+    ("function", "read", "lowest"),
+    [
+        ("dcmi_get_device_temperature", lambda dcmi: dcmi.celsius((0, 0)), -273),
+        ("dcmi_get_device_power_info", lambda dcmi: dcmi.watts((0, 0)), 0),
+        ("dcmi_mcu_get_power_info", lambda dcmi: dcmi.card_watts(0), 0),
+    ],
+)
+def test_an_impossible_measurement_is_a_failure(rig, function, read, lowest):
+    values = iter((lowest, lowest - 1))
+
+    def measure(*arguments):
+        arguments[-1][0] = next(values)
+        return 0
+
+    dcmi = rig.dcmi_with(**{function: measure})
+    assert read(dcmi) == lowest
+    with pytest.raises(DcmiError, match=function):
+        read(dcmi)
+
+
+def test_an_empty_place_in_the_card_list_is_no_card(rig):
+    def card_list(count, cards, capacity):
+        count[0], cards[0], cards[1], cards[2] = 3, 0, -1, 5
+        return 0
+
+    assert rig.dcmi_with(dcmi_get_card_list=card_list).cards() == [0, 5]

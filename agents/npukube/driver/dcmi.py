@@ -14,6 +14,7 @@ from npukube.driver import abi
 _MAX_CARDS = 64
 _MAX_FAULT_CODES = 128
 _TEXT_BYTES = 64
+_ABSOLUTE_ZERO = -273
 # The call takes no capacity, and the driver writes up to 64.
 _PROCESS_SLOTS = 1024
 # The call takes no capacity, so leave room for a host that lists its CPUs one by one.
@@ -103,7 +104,7 @@ class Dcmi:
     def cards(self) -> list[CardId]:
         count, cards = c_int(), (c_int * _MAX_CARDS)()
         self._call("dcmi_get_card_list", byref(count), cards, _MAX_CARDS)
-        return [CardId(card) for card in cards[: max(count.value, 0)]]
+        return [CardId(card) for card in cards[: max(count.value, 0)] if card >= 0]
 
     def chip_count(self, card: CardId) -> int:
         return self._number("dcmi_get_device_num_in_card", c_int(), card)
@@ -211,13 +212,13 @@ class Dcmi:
         return self._number("dcmi_get_device_network_health", c_int(), *address)
 
     def celsius(self, address: Address) -> int:
-        return self._number("dcmi_get_device_temperature", c_int(), *address)
+        return self._measured("dcmi_get_device_temperature", _ABSOLUTE_ZERO, *address)
 
     def watts(self, address: Address) -> float:
-        return self._number("dcmi_get_device_power_info", c_int(), *address) / 10
+        return self._measured("dcmi_get_device_power_info", 0, *address) / 10
 
     def card_watts(self, card: CardId) -> float:
-        return self._number("dcmi_mcu_get_power_info", c_int(), card) / 10
+        return self._measured("dcmi_mcu_get_power_info", 0, card) / 10
 
     def processes(self, address: Address) -> list[abi.ProcMemInfo]:
         processes = (abi.ProcMemInfo * _PROCESS_SLOTS)()
@@ -245,6 +246,12 @@ class Dcmi:
         """For a call whose last argument receives the answer."""
         self._call(name, *arguments, byref(out))
         return out.value
+
+    def _measured(self, name: str, lowest: int, *arguments: object) -> int:
+        """A call can succeed with an impossible value, which the vendor's binding takes for a failure too."""
+        if (value := self._number(name, c_int(), *arguments)) < lowest:
+            raise DcmiError(name, abi.Code.INTERNAL_ERROR.value)
+        return value
 
     def _struct(self, name: str, address: Address, out: _Struct) -> _Struct:
         self._call(name, *address, byref(out))
