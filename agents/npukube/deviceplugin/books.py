@@ -21,7 +21,7 @@ from npukube.kube.informer import Informer
 from npukube.kube.objects import Key, Pod
 from npukube.kubelet.channel import KubeletError
 from npukube.kubelet.checkpoint import read_past_answers
-from npukube.kubelet.podresources import Listing, PodResources
+from npukube.kubelet.podresources import Listing, PodResources, booked_in
 
 # The kubelet books devices just after Allocate returns.
 BOOKING_LAG = 1.0
@@ -104,7 +104,7 @@ class Books:
         """Another plugin process has served a pod, as in an upgrade. The ids do not tell what it gave."""
         for key, containers in self.listing.items():
             pod = self._pods.objects.get(Key(*key))
-            for device in frozenset[str]().union(*containers.values()):
+            for device in booked_in(containers):
                 grant = self._grants.get(device)
                 if grant is None or (pod and grant.pod_uid not in (None, pod.kubelet_uid)):
                     return True

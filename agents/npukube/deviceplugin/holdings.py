@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from npukube.domain.devices import is_slice
 from npukube.kube.objects import Key, Pod
-from npukube.kubelet.podresources import Containers, Listing
+from npukube.kubelet.podresources import Containers, Listing, booked_in
 from npukube.wire.pod import BOOKED_DEVICES, REAL_DEVICES
 from npukube.workloads.demands import annotated_ids
 
@@ -72,27 +72,31 @@ def find_promised(pods: Iterable[Pod], holdings: Iterable[Holding]) -> frozenset
 
 def _holding(key: Key, evidence: Evidence) -> Holding | None:
     containers = evidence.listing.get(key)
-    listed = frozenset[str]().union(*(containers or {}).values())
+    listed = booked_in(containers or {})
     pod = evidence.pods.get(key)
     if pod and _is_predecessors(pod, listed, evidence.grants):
         pod = None
     if pod and pod.has_ended:
         return None
-    uid = pod.kubelet_uid if pod else None
+    grants = _standing_grants(pod, containers, evidence)
+    booked = listed.union(grants)
+    if booked and booked == {device for device, grant in grants.items() if grant.is_ours}:
+        return _our_holding(key, pod.kubelet_uid if pod else None, grants, evidence)
+    return _vendors_holding(key, pod, booked, grants, evidence)
+
+
+def _standing_grants(pod: Pod | None, containers: Containers | None, evidence: Evidence) -> dict[str, Grant]:
+    """Those of a pod's listed ids, and those that the kubelet does not list yet or never will."""
+    uid, listed = pod.kubelet_uid if pod else None, booked_in(containers or {})
     covers = 0 if pod and pod.was_admitted and evidence.kubelet_may_be_starting else evidence.listing_covers
     # A starting kubelet lists its pods one by one. Forgetting a swap meanwhile would free the wrong chip.
     is_awaited = bool(pod and pod.was_admitted and containers is None and _has_swaps(pod, evidence.grants))
-    grants = {
+    return {
         device: grant
         for device, grant in evidence.grants.items()
         if (device in listed and (uid is None or grant.pod_uid in (None, uid) or grant.is_ours))
-        or (uid and grant.pod_uid == uid and _stands_unlisted(grant, containers, covers))
-        or (is_awaited and grant.pod_uid == uid)
+        or (uid and grant.pod_uid == uid and (is_awaited or _stands_unlisted(grant, containers, covers)))
     }
-    booked = listed.union(grants)
-    if booked and booked == {device for device, grant in grants.items() if grant.is_ours}:
-        return _our_holding(key, uid, grants, evidence)
-    return _vendors_holding(key, pod, booked, grants, evidence)
 
 
 def _our_holding(key: Key, uid: str | None, grants: Mapping[str, Grant], evidence: Evidence) -> Holding:

@@ -2,37 +2,27 @@
 
 import asyncio
 import shutil
-import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple, NoReturn
+from typing import NoReturn
 
 from npukube.daemon.cell import Alarm
 from npukube.daemon.events import Notice, Subject
 from npukube.daemon.links import Report
 from npukube.deviceplugin.snapshot import Picture
+from npukube.deviceplugin.tableparts import TableParts
 from npukube.deviceplugin.tablepods import needs_table, table_of
-from npukube.domain.pacing import backoff
 from npukube.host.files import replace_file
 from npukube.kube.api import Api, ApiError
 from npukube.kube.informer import Informer
 from npukube.kube.objects import ConfigMap, Container, Key, Pod
-from npukube.kube.reads import find
 from npukube.wire import tablemap
 from npukube.wire.ranktable import INITIALIZING
 from npukube.wire.tablemap import MOUNT_PATH, TABLE_FILE, VERSION_FILE
 
 REPAIR_PERIOD = 10
 RETRY_PERIOD = 1
-LONGEST_REFETCH = 60
-
-
-class _FailedFetch(NamedTuple):
-    stamp: tablemap.Stamp
-    problem: str
-    delays: Iterator[float]
-    retry_at: float
 
 
 class RankTables:
@@ -50,7 +40,7 @@ class RankTables:
         self._changed = Alarm()
         self._watches: dict[Key, tuple[Informer[ConfigMap], asyncio.Task[NoReturn]]] = {}
         self._written: dict[Path, tuple[str, str]] = {}
-        self._failed: dict[Key, _FailedFetch] = {}
+        self._parts = TableParts(api)
         self._holdings = picture.value.holdings
         pods.listeners.add(self._changed.ring)
         picture.listeners.add(self._on_picture)
@@ -128,7 +118,7 @@ class RankTables:
     def _watch(self, keys: set[Key], group: asyncio.TaskGroup) -> None:
         for key in self._watches.keys() - keys:
             self._watches.pop(key)[1].cancel()
-            self._failed.pop(key, None)
+            self._parts.forget(key)
             self._report_api(None)
         for key in keys - self._watches.keys():
             informer = Informer(self._api, ConfigMap, "configmaps", self._report_api, only=key)
@@ -165,23 +155,7 @@ class RankTables:
                 return present
         # It is out of date, however long the new one takes to come.
         replace_file(directory / TABLE_FILE, INITIALIZING, 0o644)
-        failed = last if (last := self._failed.get(key)) and last.stamp == stamp else None
-        if failed and time.monotonic() < failed.retry_at:
-            raise ApiError(failed.problem)
-        try:
-            return await self._fetch(key.namespace, stamp)
-        except ApiError as error:
-            # Every node of the job fetches megabytes for each try.
-            delays = failed.delays if failed else backoff(RETRY_PERIOD, LONGEST_REFETCH)
-            self._failed[key] = _FailedFetch(stamp, str(error), delays, time.monotonic() + next(delays))
-            raise
-
-    async def _fetch(self, namespace: str, stamp: tablemap.Stamp) -> bytes:
-        found = [await find(self._api, ConfigMap, "configmaps", Key(namespace, name)) for name in stamp.parts]
-        parts = [part.binary_data.get(tablemap.PART_KEY, "") for part in found if part]
-        if (table := await asyncio.to_thread(tablemap.join_table, parts, stamp)) is None:
-            raise ApiError("its parts are missing, or those of another version")
-        return table
+        return await self._parts.fetch(key, stamp)
 
 
 def _write_script(directory: Path) -> None:

@@ -21,6 +21,10 @@ Listing = Mapping[tuple[str, str], Containers]
 _RATE_LIMIT_PAUSE = 0.005
 
 
+def booked_in(containers: Containers) -> frozenset[str]:
+    return frozenset[str]().union(*containers.values())
+
+
 class PodResources:
     """Keeps its channel open, since connecting costs more than a call."""
 
