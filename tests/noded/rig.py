@@ -89,8 +89,11 @@ class Rig:
     @contextmanager
     def running(self, *flags, quick=True, wrapper=()):
         """Fails unless NodeD lives to the end and then stops cleanly. `quick` shortens its periods."""
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            self._port = probe.getsockname()[1]
+        # Bound to the end, so that the kernel gives the port to no other test. NodeD may still listen on it.
+        kept = socket.socket()
+        kept.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        kept.bind(("127.0.0.1", 0))
+        self._port = kept.getsockname()[1]
         command = [
             sys.executable,
             "-P",
@@ -115,6 +118,7 @@ class Rig:
         finally:
             process.kill()
             process.wait()
+            kept.close()
 
     def report(self):
         """The node's status and the level of each code, or None. The CheckCode must be right."""
