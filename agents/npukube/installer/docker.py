@@ -6,6 +6,7 @@ from typing import Any
 
 from npukube.installer.model import BINARY, RUNTIME, Edit, Editor, InstallError, Reader, displaced
 from npukube.installer.tomltext import table_at
+from npukube.wire import jsontext
 
 _DEFAULT = "default-runtime"
 
@@ -42,6 +43,8 @@ def remove_runtime(text: str) -> str:
 def _parse(text: str, path: str = "the configuration") -> dict[str, Any]:
     try:
         config = json.loads(text if text.strip() else "{}")
+    except json.JSONDecodeError as error:
+        raise InstallError(f"{path} is not valid JSON: {jsontext.describe(error)}") from error
     except (ValueError, RecursionError) as error:
         raise InstallError(f"{path} is not valid JSON: {error}") from error
     if not isinstance(config, dict):

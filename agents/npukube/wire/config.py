@@ -6,6 +6,8 @@ from typing import Any, TypeVar
 
 import msgspec
 
+from npukube.wire import jsontext
+
 T = TypeVar("T")
 
 # A ConfigMap cannot be larger.
@@ -26,7 +28,7 @@ def load_config(text: str, kind: type[T]) -> T:
             json.loads(text.removeprefix("\ufeff"), object_pairs_hook=_fields(spellings)), kind
         )
     except json.JSONDecodeError as error:
-        raise ConfigError(f"it is not JSON: {error}") from None
+        raise ConfigError(f"it is not JSON: {jsontext.describe(error)}") from None
     except ValueError as error:
         raise ConfigError(str(error)) from None
     except RecursionError:
