@@ -6,11 +6,15 @@ import msgspec
 import pytest
 
 from npukube.daemon.config import WatchedConfig
+from npukube.daemon.events import node_subject
+from npukube.deviceplugin.notices import edit_notices
 from npukube.fleet.briefs import brief_of
-from npukube.kube.objects import ConfigMap, Loose, WholeMetadata
+from npukube.kube.objects import ConfigMap, Loose, Node, WholeMetadata
 from npukube.operator.jobs.spec import InvalidJobError
+from npukube.wire import cordon
 from npukube.wire.faultconfig import parse_levels
 from npukube.workloads.jobs import Kind
+from tests.deviceplugin.objects import snapshot
 from tests.inputs.parsers import PARSERS
 from tests.operator.jobs import acjob, read, role
 
@@ -35,6 +39,31 @@ def test_a_mark_or_letter_case_changes_no_file(form):
     for name in FILES:
         parser = PARSERS[name]
         assert parser.read(form(parser.sample)) == parser.read(parser.sample), name
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ('{\n// why\n"a": 1}', "line 2 column 1: comments are not allowed"),
+        ('{"a": [1],\n}', "comma"),
+        ("{\u201ca\u201d: 1}", "plain double quotes"),
+        ('{\u00a0"a": 1}', r"found '\\xa0'"),
+    ],
+)
+def test_json_as_people_type_it_is_refused_with_the_cause(text, cause):
+    for name in (*FILES[:3], "daemon.json"):
+        with pytest.raises(PARSERS[name].errors, match=cause):
+            PARSERS[name].read(text)
+
+
+@pytest.mark.parametrize(
+    ("chip", "is_known"), [("3", True), ("03", True), ("9", False), ("Ascend910-3", False), ("0-3", False)]
+)
+def test_a_cordon_that_names_no_chip_of_the_node_raises_an_event(chip, is_known):
+    key = cordon.CHIP_PREFIX + chip
+    node = msgspec.convert({"metadata": {"annotations": {key: "slow", cordon.MAINTENANCE: ""}}}, Node)
+    said = [notice.message for notice in edit_notices(snapshot(), node, None, node_subject("n"))]
+    assert [key in message for message in said] == ([] if is_known else [True])
 
 
 def test_utf16_is_named_in_a_file_and_in_a_config_map(tmp_path):

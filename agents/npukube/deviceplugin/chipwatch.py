@@ -25,6 +25,7 @@ from npukube.driver.capacity import read_capacity
 from npukube.driver.dcmi import Dcmi, DcmiError, optional
 from npukube.driver.deadline import DriverTimeoutError, Lane
 from npukube.driver.inventory import read_health, read_ip, read_pids, read_spec, read_vnpus
+from npukube.host.leases import leased_among
 
 # Reading everything else takes ten calls or more.
 DETAILS_PATIENCE = 3
@@ -138,7 +139,9 @@ class ChipWatch:
         try:
             vnpus = read_vnpus(dcmi, address)
             return chip._replace(
-                vnpus=vnpus, capacity=chip.capacity or optional(read_capacity, dcmi, address, spec)
+                vnpus=vnpus,
+                leased=leased_among(vnpus, self._settings.leases_dir),
+                capacity=chip.capacity or optional(read_capacity, dcmi, address, spec),
             )
         except DcmiError:
             # Some drivers refuse the question. That is harmless only if nothing suggests a split.

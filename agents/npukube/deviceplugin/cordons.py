@@ -11,8 +11,9 @@ from npukube.daemon.store import Store
 from npukube.deviceplugin.settings import Settings
 from npukube.deviceplugin.snapshot import Picture, Snapshot
 from npukube.domain.chips import ChipIds, ChipSpec
-from npukube.domain.ids import PhysicalId
+from npukube.domain.ids import PhysicalId, VnpuId
 from npukube.domain.vnpus import Vnpu
+from npukube.host import maintenance
 from npukube.kube.api import ApiError
 from npukube.kube.informer import Informer
 from npukube.kube.objects import ConfigMap, Key, Node
@@ -27,6 +28,7 @@ class KnownChip(msgspec.Struct, frozen=True):
     spec: ChipSpec | None
     numa_node: int | None
     vnpus: tuple[Vnpu, ...]
+    leased: frozenset[VnpuId] = frozenset()
 
 
 class Saved(msgspec.Struct, frozen=True):
@@ -44,7 +46,7 @@ class Cordons:
         self._picture = picture
         self._node = node
         self._info = info
-        self._store = Store(settings.state_dir / "cordons.json", Saved, version=1)
+        self._store = Store(settings.state_dir / maintenance.SAVED_FILE, Saved, version=1)
         self.saved = Cell(self._store.load() or Saved())
         self.without_driver = self.saved.value.maintenance is not None
         picture.update(cordons=self.saved.value.cordons, maintenance=self.saved.value.maintenance)
@@ -98,5 +100,6 @@ class Cordons:
 
 def _known_chips(snapshot: Snapshot) -> tuple[KnownChip, ...]:
     return tuple(
-        KnownChip(chip.ids, chip.spec, chip.numa_node, chip.vnpus) for chip in snapshot.chips.values()
+        KnownChip(chip.ids, chip.spec, chip.numa_node, chip.vnpus, chip.leased)
+        for chip in snapshot.chips.values()
     )

@@ -85,7 +85,7 @@ class Hardware:
         self._judge.hear(
             {
                 (physical := chip.ids.physical): Chip(
-                    chip.ids, chip.spec, chip.numa_node, recall(physical), chip.vnpus
+                    chip.ids, chip.spec, chip.numa_node, recall(physical), chip.vnpus, chip.leased
                 )
                 for chip in known
             }

@@ -21,6 +21,7 @@ from npukube.domain.pacing import BEAT
 from npukube.domain.templates import can_be_split
 from npukube.driver.dcmi import Dcmi, DcmiError
 from npukube.driver.inventory import read_health, read_ip, read_pids, read_vnpus
+from npukube.host.leases import leased_among
 
 # The driver announces neither new vNPUs nor, on some chips, faults.
 TICK = 0.8
@@ -71,6 +72,7 @@ class Lookout:
             has_changed = partial(
                 _has_changed,
                 self._dcmi,
+                self._settings,
                 health=is_slow_tick or not self._has_events(),
                 address=tick % address_ticks == 0,
                 processes=is_slow_tick and self._settings.hold_busy_chips,
@@ -90,11 +92,14 @@ def _request_polls(watches: list[ChipWatch]) -> None:
         watch.request_poll()
 
 
-def _has_changed(dcmi: Dcmi, chip: Chip, health: bool, address: bool, processes: bool) -> bool:
+def _has_changed(
+    dcmi: Dcmi, settings: Settings, chip: Chip, health: bool, address: bool, processes: bool
+) -> bool:
     where, spec = chip.ids.address, chip.spec
     try:
         return bool(
             (spec and can_be_split(spec) and read_vnpus(dcmi, where) != chip.vnpus)
+            or (chip.leased and leased_among(chip.vnpus, settings.leases_dir) != chip.leased)
             or (health and any(read_health(dcmi, where)))
             or (processes and read_pids(dcmi, where) != chip.processes)
             or (address and spec and spec.family.has_roce_port and read_ip(dcmi, where) != spec.ip)

@@ -8,7 +8,10 @@ from npukube.deviceplugin.holdings import Holding
 from npukube.deviceplugin.snapshot import MOST_DESCRIBED, Snapshot
 from npukube.domain.policy import Level
 from npukube.domain.vnpus import type_suffix
-from npukube.kube.objects import timestamp
+from npukube.host import leases
+from npukube.kube.objects import ConfigMap, Node, timestamp
+from npukube.wire import isolation
+from npukube.wire.cordon import CHIP_PREFIX, keys_without_chip
 
 CONDITION = "NPUFault"
 
@@ -43,11 +46,30 @@ def notices(snapshot: Snapshot, node: Subject) -> Iterator[Notice]:
             message = f"chip {physical} recovered at {timestamp(at)} from {findings}"
             yield Notice(node, "ChipRecovered", message, is_warning=False)
         for vnpu in chip.vnpus:
-            if type_suffix(vnpu.template) is None:
+            if vnpu.id in chip.leased:
+                message = (
+                    f"vNPU {vnpu.id} on chip {physical} is not offered: the runtime hook made it for a "
+                    f"container outside Kubernetes, as recorded in {leases.DIRECTORY}"
+                )
+                yield Notice(node, "VnpuLeased", message, is_warning=False)
+            elif type_suffix(vnpu.template) is None:
                 message = (
                     f"vNPU {vnpu.id} on chip {physical} is not offered: unknown template {vnpu.template!r}"
                 )
                 yield Notice(node, "UnknownTemplate", message)
+
+
+def edit_notices(
+    snapshot: Snapshot, node: Node | None, info: ConfigMap | None, subject: Subject
+) -> Iterator[Notice]:
+    """An edit by hand that takes no chip out of service, although its author thinks so."""
+    listed = isolation.parse_list(info.data.get(isolation.LIST_KEY, "") if info else "")
+    if strangers := [*listed.unreadable, *map(str, sorted(listed.chips - snapshot.chips.keys()))]:
+        message = f"{isolation.LIST_KEY}: {strangers[0]!r} is no chip of this node"
+        yield Notice(subject, "BadConfiguration", message)
+    if node and (keys := keys_without_chip(node.metadata.annotations, snapshot.chips)):
+        message = f"annotation {keys[0]} names no chip of this node: write {CHIP_PREFIX}N, with a physical id"
+        yield Notice(subject, "BadConfiguration", message)
 
 
 def fault_condition(snapshot: Snapshot) -> Condition:

@@ -9,7 +9,7 @@ from npukube.daemon.events import Notice, announce, node_subject
 from npukube.daemon.links import Links
 from npukube.daemon.tasks import converge, together
 from npukube.deviceplugin.faultconfig import FaultConfig
-from npukube.deviceplugin.notices import fault_condition, notices
+from npukube.deviceplugin.notices import edit_notices, fault_condition, notices
 from npukube.deviceplugin.publish_deviceinfo import CHECK_PERIOD, DeviceInfoPublisher
 from npukube.deviceplugin.publish_node import label_notices, reconcile_node
 from npukube.deviceplugin.publish_pods import RETRY_REFUSED, PodPublisher
@@ -18,7 +18,7 @@ from npukube.domain.pacing import RateLimit
 from npukube.kube.api import Api
 from npukube.kube.informer import Informer
 from npukube.kube.objects import ConfigMap, Key, Node, Pod
-from npukube.wire import deviceinfo, isolation
+from npukube.wire import deviceinfo
 
 COMPONENT = "npukube-device-plugin"
 
@@ -49,12 +49,7 @@ async def publish(
 
     def standing() -> Iterator[Notice]:
         yield from config.notices(subject)
-        text = info.object.data.get(isolation.LIST_KEY, "") if info.object else ""
-        listed = isolation.parse_list(text)
-        if strangers := [*listed.unreadable, *map(str, sorted(listed.chips - picture.value.chips.keys()))]:
-            yield Notice(
-                subject, "BadConfiguration", f"{isolation.LIST_KEY}: {strangers[0]!r} is no chip of this node"
-            )
+        yield from edit_notices(picture.value, node.object, info.object, subject)
         yield from notices(picture.value, subject)
         yield from label_notices(node.object, picture)
         yield from more_notices()

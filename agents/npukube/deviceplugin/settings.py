@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from npukube.host import leases
+from npukube.host.files import below
 from npukube.host.needs import Host
 from npukube.wire import reservation
 
@@ -28,6 +30,10 @@ class Settings(NamedTuple):
     @property
     def host(self) -> Host:
         return Host(str(self.host_root).rstrip("/"), self.extra_mounts)
+
+    @property
+    def leases_dir(self) -> Path:
+        return Path(below(str(self.host_root), leases.DIRECTORY))
 
     @property
     def state_dir(self) -> Path:

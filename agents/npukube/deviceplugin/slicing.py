@@ -65,6 +65,8 @@ def reason_to_wait(snapshot: Snapshot, physical: PhysicalId, pods: Sequence[Pod]
     for device in (*devices, *snapshot.lost):
         if device.chip == physical and (holding := snapshot.holders.get(device.id)):
             return f"{device.part} is allocated to pod {holding.key}"
+    if chip.leased:
+        return f"vNPU {min(chip.leased)} belongs to a container outside Kubernetes"
     if snapshot.has_strays(physical):
         return f"it is {chip.describe_processes()}"
     if vnpu := next((vnpu for vnpu in chip.vnpus if vnpu.is_open), None):
@@ -152,7 +154,7 @@ class Slicer:
         snapshot = self._picture.value
         chip, failure = snapshot.chips[physical], self._failures.get(physical)
         steps = steps_towards(ordered, chip.vnpus)
-        if chip.spec and not any(steps):
+        if chip.spec and not (any(steps) or chip.leased):
             status.done.append(physical)
         elif failure and failure.wanted == ordered and time.monotonic() < failure.retry_at:
             status.failed[physical] = failure.reason

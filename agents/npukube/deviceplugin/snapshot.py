@@ -13,7 +13,7 @@ from npukube.domain.chips import ChipIds, ChipSpec
 from npukube.domain.devices import Device, Part, parse_device
 from npukube.domain.escalation import Finding, History
 from npukube.domain.health import Faults
-from npukube.domain.ids import PhysicalId
+from npukube.domain.ids import PhysicalId, VnpuId
 from npukube.domain.placement import Topology, topology_of
 from npukube.domain.policy import Level
 from npukube.domain.templates import Units
@@ -34,6 +34,7 @@ class Chip(NamedTuple):
     numa_node: int | None = None
     faults: Faults = MappingProxyType({})
     vnpus: tuple[Vnpu, ...] = ()
+    leased: frozenset[VnpuId] = frozenset()  # Those that the hook made for containers outside any pod.
     capacity: Units | None = None  # What slices can share. None if the chip cannot be split.
     processes: tuple[int, ...] = ()
     # The rest is the fault policy's verdict, worst first.
@@ -105,7 +106,7 @@ class Snapshot:
             if not chip.vnpus:
                 devices.append(Device(whole_type, physical))
             for vnpu in chip.vnpus:
-                if suffix := type_suffix(vnpu.template):
+                if vnpu.id not in chip.leased and (suffix := type_suffix(vnpu.template)):
                     devices.append(Device(f"{whole_type}-{suffix}", physical, vnpu.id))
         return {device.id: device for device in devices}
 

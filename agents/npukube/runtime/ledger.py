@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from npukube.domain.ids import PhysicalId, VnpuId
 from npukube.host.files import replace_file
+from npukube.host.leases import record_path
 from npukube.runtime.errors import HookError
 
 
@@ -74,4 +75,4 @@ class Ledger:
         self._path(lease).unlink()
 
     def _path(self, lease: Lease) -> Path:
-        return self._directory / f"{lease.vnpu}.json"
+        return record_path(self._directory, lease.vnpu)

@@ -31,6 +31,7 @@ class Lessee:
     def acquire(self, chip: int, template: str) -> int:
         if sys.hexversion < 0x030B0000:
             raise HookError(f"ASCEND_VNPU_SPECS needs Python 3.11 or later, and {sys.executable} is older")
+        _refuse_in_maintenance()
         vnpu = int(_run("acquire", self._state, self._creator, chip, template))
         # Without an environment of its own, a hook would inherit the container's.
         hook = {
@@ -43,6 +44,20 @@ class Lessee:
         others = [each for each in hooks if _PROGRAM not in (each.get("args") or ())]
         oci.put(self._config, [*others, hook], "hooks", "poststop")
         return vnpu
+
+
+def _refuse_in_maintenance() -> None:
+    """Before any process loads the driver, which may be half replaced."""
+    from npukube.host.kubelet import kubelet_directories
+    from npukube.host.maintenance import saved_maintenance
+
+    _, plugin_dir = kubelet_directories(os.environ)
+    path = saved_maintenance(plugin_dir)
+    if path:
+        raise HookError(
+            f"ASCEND_VNPU_SPECS: this node is in maintenance. Run `npukube uncordon NODE --maintenance`, "
+            f"or remove {path} if the device plugin is gone for good"
+        )
 
 
 def _environment() -> dict[str, str]:

@@ -1,7 +1,7 @@
 """The Node annotations by which an administrator takes chips, or the whole driver, out of service."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Annotated, Literal
 
 import msgspec
@@ -45,6 +45,12 @@ def key_for(chip: PhysicalId) -> str:
 def keys_of(annotations: Mapping[str, str], chip: PhysicalId) -> list[str]:
     """One that was written by hand may have leading zeros."""
     return [key for key, text in annotations.items() if chip in cordons_of({key: text})]
+
+
+def keys_without_chip(annotations: Mapping[str, str], chips: Collection[PhysicalId]) -> list[str]:
+    """Meant as cordons, yet they cordon none of these chips."""
+    keys = (key for key in sorted(annotations) if key.startswith(CHIP_PREFIX))
+    return [key for key in keys if cordons_of({key: ""}).keys().isdisjoint(chips)]
 
 
 def answer_in(annotations: Mapping[str, str]) -> Status | None:
