@@ -8,11 +8,10 @@ from fakedev.state import Chip, NodeState, Slice
 from npukube.domain.chips import ChipSpec
 from npukube.domain.families import ASCEND_910A
 from npukube.domain.templates import Units, lacking, templates_for, total_of
-from npukube.domain.vnpus import VNPU_IDS
+from npukube.domain.vnpus import ids_of_chip
 from npukube.driver.abi import Code
 
 EVERY_VNPU = 65535
-_ID_STRIDE = 16
 # A vGroup has at least so many cores. Smaller vNPUs share one; any other has its own.
 _GROUP_CORES = 2
 
@@ -136,9 +135,8 @@ def _require_no_slices(node: NodeState) -> None:
 
 
 def _choose_id(whole: Splittable, chip: Chip, wanted: int | None) -> int:
-    first = VNPU_IDS.start + _ID_STRIDE * chip.ids.physical
     used = {piece.id for piece in chip.slices}
-    every_id = range(first, first + whole.max_vnpus)
+    every_id = ids_of_chip(chip.ids.physical)[: whole.max_vnpus]
     return _choose("vNPU id", chip, wanted, every_id, [vnpu for vnpu in every_id if vnpu not in used])
 
 

@@ -13,15 +13,13 @@ from npukube.deviceplugin.holdings import Holding
 from npukube.deviceplugin.sensors import Reading
 from npukube.deviceplugin.snapshot import Chip, Snapshot
 from npukube.domain.escalation import BY_HAND
-from npukube.domain.health import BAD_HEALTH_WITHOUT_CODE, NOT_ANSWERING, NOT_READY, code_text
+from npukube.domain.health import NOT_THE_DRIVERS, code_text
 from npukube.domain.ids import PhysicalId
 from npukube.kubelet.podresources import Listing
 
 UNKNOWN = -1
 # The vendor has a metric for each of so many codes. It also bounds a chip's series in a storm.
 MOST_CODES = 10
-
-_NOT_THE_DRIVERS = (NOT_READY, NOT_ANSWERING, BAD_HEALTH_WITHOUT_CODE)
 
 
 class Owner(NamedTuple):
@@ -125,7 +123,7 @@ def _health(chip: Chip, reading: Reading, is_busy: bool) -> Iterator[Gauge]:
 
 def _faults(chip: Chip, now: float) -> Iterator[Gauge]:
     codes = [each.code for each in chip.findings if each.code in chip.faults]
-    for index, code in enumerate([code for code in codes if code not in _NOT_THE_DRIVERS][:MOST_CODES]):
+    for index, code in enumerate([code for code in codes if code not in NOT_THE_DRIVERS][:MOST_CODES]):
         suffix = f"_{index}" if index else ""
         yield Gauge(f"npu_chip_info_error_code{suffix}", "A standing fault's code.", code)
     for code, level, since in chip.findings[:MOST_CODES]:

@@ -9,6 +9,7 @@ from npukube.domain.readings import Assertion, FaultEvent, HealthReading, Severi
 NOT_READY = 0x40F84E00
 NOT_ANSWERING = 0x2000010FE
 BAD_HEALTH_WITHOUT_CODE = 0x2000010FF
+NOT_THE_DRIVERS = (NOT_READY, NOT_ANSWERING, BAD_HEALTH_WITHOUT_CODE)
 
 # An event can run ahead of the driver's list of codes, so a poll this soon after it proves nothing.
 EVENT_LEAD_SECONDS = 1.0

@@ -5,7 +5,7 @@ from enum import IntEnum
 from types import MappingProxyType
 from typing import NamedTuple
 
-from npukube.domain.health import BAD_HEALTH_WITHOUT_CODE, NOT_ANSWERING, NOT_READY, Fault, is_severe
+from npukube.domain.health import NOT_THE_DRIVERS, Fault, is_severe
 
 
 class Level(IntEnum):
@@ -73,7 +73,6 @@ def level_of(policy: Policy, code: int, fault: Fault) -> Level:
             return Level.PreSeparateNPU
         # No restart mends a cable.
         return Level.NotHandleFault if Level.RestartRequest <= listed <= Level.RestartNPU else listed
-    is_blind = code in (NOT_READY, NOT_ANSWERING, BAD_HEALTH_WITHOUT_CODE)
-    if listed is not None and (listed.stops_new_work or not is_blind):
+    if listed is not None and (listed.stops_new_work or code not in NOT_THE_DRIVERS):
         return listed
     return Level.SeparateNPU if is_severe(fault) else Level.NotHandleFault

@@ -24,6 +24,7 @@ EVERY_CHIP = -1
 ABSENT = 0xFFFFFFFF
 ROCE_PORT = 1
 IPV4, IPV6 = 0, 1
+NDIE, VDIE = 0, 1
 
 
 class Code(IntEnum):

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 from npukube.domain.ids import Address
 from npukube.domain.readings import Severity
+from npukube.driver.abi import VDIE
 from npukube.driver.dcmi import Dcmi, optional, text
 
 _AI_CORE = 2
-_VIRTUAL_DIE = 1
 _NETWORK_REACHABLE, _NETWORK_NOT_PROBED_YET = 0, 6
 
 
@@ -65,7 +65,7 @@ def read_telemetry(dcmi: Dcmi, address: Address) -> Telemetry:
 
 
 def read_identity(dcmi: Dcmi, address: Address) -> Identity:
-    chip, die = optional(dcmi.chip_info, address), optional(dcmi.die_id, address, _VIRTUAL_DIE)
+    chip, die = optional(dcmi.chip_info, address), optional(dcmi.die_id, address, VDIE)
     return Identity(
         "-".join(map(text, (chip.chip_name, chip.chip_type, chip.chip_ver))) if chip else "",
         "-".join(f"{word:08X}" for word in die or ()),

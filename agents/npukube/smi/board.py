@@ -3,13 +3,13 @@
 from collections.abc import Mapping
 
 from npukube.domain.families import ASCEND_310P, ASCEND_910A, ASCEND_A3
+from npukube.driver.abi import NDIE, VDIE
 from npukube.driver.dcmi import text
 from npukube.smi.deadline import known, required
 from npukube.smi.node import Chip, Node, working_chip
 from npukube.smi.report import Report, pairs
 from npukube.smi.request import Request
 
-_NDIE, _VDIE = 0, 1
 _LABEL = ("Product Name", "Model", "Manufacturer", "Serial Number")
 # The JSON keys that are not simply the text's, in lower case.
 _KEYS = {"NPU ID": "card_id", "Chip Name": "name", "Product Name": "product", "PCIe Bus Info": "bus_id"}
@@ -70,8 +70,8 @@ def _of_chip(node: Node, chip: Chip) -> Report:
         "Board ID": _board_id(spec.board_id),
         "PCB ID": _pcb_id(info.pcb_id),
         "BOM ID": info.bom_id,
-        "VDie ID": _die_id(node.ask_optional(dcmi.die_id, address, _VDIE)),
-        "NDie ID": _die_id(node.ask_optional(dcmi.die_id, address, _NDIE)),
+        "VDie ID": _die_id(node.ask_optional(dcmi.die_id, address, VDIE)),
+        "NDie ID": _die_id(node.ask_optional(dcmi.die_id, address, NDIE)),
         "Chip Position ID": info.slot_id,
         "PCIe Bus Info": spec.bus_id,
         "Firmware Version": None,
