@@ -2,7 +2,6 @@
 
 import json
 import os
-import socket
 import subprocess
 import sys
 import time
@@ -15,6 +14,7 @@ import grpc
 from npukube.wire.stubs.publicfault_pb2 import AffectedNode, FaultReport, ReportedFault
 from npukube.wire.stubs.publicfault_pb2_grpc import PubFaultStub
 from tests.clusterd.reports import DEVICE_PREFIX, NODE_PREFIX, NODES_NAME, R, device_data
+from tests.daemon.ports import reserved_port
 from tests.health.scrape import Scrape
 from tests.testbed.waiting import DEADLINE, wait_for
 
@@ -39,11 +39,6 @@ _RULES = {
 }
 
 
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
-
-
 def fault_report(node, code=DTFS_LINK, assertion="occur", chips=(0, 1), **fields):
     fault = ReportedFault(
         id=f"fault-{code}", type="Node", code=code, time_ms=1_790_000_000_000, assertion=assertion,
@@ -60,7 +55,7 @@ def send(address, report):
 
 class Replica:
     def __init__(self, kubeconfig, log, flags):
-        self._port, self.address, self.log = free_port(), f"127.0.0.1:{free_port()}", log
+        self._port, self.address, self.log = reserved_port(), f"127.0.0.1:{reserved_port()}", log
         command = [sys.executable, "-P", "-m", "npukube", "clusterd", f"--grpc-address={self.address}"]
         command += [f"--healthz-address=127.0.0.1:{self._port}", *flags]
         environ = {name: value for name, value in os.environ.items() if name != "KUBERNETES_SERVICE_HOST"}

@@ -1,7 +1,6 @@
 """`npukube operator` as a process of its own, against a real API server."""
 
 import os
-import socket
 import subprocess
 import sys
 import urllib.request
@@ -10,6 +9,7 @@ from contextlib import suppress
 
 import yaml
 
+from tests.daemon.ports import reserved_port
 from tests.testbed.api import ApiError
 from tests.testbed.tools import CHECKOUT
 from tests.testbed.waiting import DEADLINE, wait_for
@@ -105,8 +105,7 @@ class Operator:
 
     def start(self):
         """Does not wait."""
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            self.port = probe.getsockname()[1]
+        self.port = reserved_port()
         command = [
             sys.executable,
             "-P",
