@@ -80,11 +80,7 @@ class Election:
         return True
 
     async def _is_free(self) -> bool:
-        try:
-            lease = decode(await self._api.request("GET", object_path("leases", self._key)), Lease)
-        except ApiError as error:
-            if error.status != HTTPStatus.NOT_FOUND:
-                raise
+        if (lease := await find(self._api, Lease, "leases", self._key)) is None:
             # Its holder may not know yet that it has been deleted.
             if self._seen and time.monotonic() < self._seen_at + LEASE_SECONDS:
                 return False
