@@ -101,6 +101,14 @@ def test_super_pod_blocks():
     assert environments(raw, PLAIN)[3]["HCCL_LOGIC_SUPERPOD_ID"] == "1"
 
 
+def test_blocks_are_read_from_a_template_as_the_scheduler_reads_them():
+    raw = acjob(workers=3)
+    template = raw["spec"]["replicaSpecs"]["Worker"]["template"]
+    template["metadata"] = {"annotations": {"sp-block": "16"}, "labels": {"super-pod-affinity": "Soft"}}
+    assert [each["HCCL_LOGIC_SUPERPOD_ID"] for each in environments(raw, PLAIN)] == ["0", "0", "1", "1"]
+    assert environments(raw, GANG)[3]["HCCL_LOGIC_SUPERPOD_ID"] == "metadata.annotations['super-pod-rank']"
+
+
 def test_cpu_and_memory_requests_do_not_suppress_the_visible_devices():
     resources = {"limits": {CHIP: 8}, "requests": {CHIP: 8, "cpu": "500m", "memory": "1Gi"}}
     assert (

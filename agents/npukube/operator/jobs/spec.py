@@ -10,7 +10,9 @@ from npukube.domain.devices import RESOURCE_PREFIX, is_npu_resource
 from npukube.domain.numbers import whole_number
 from npukube.kube.fields import Fields
 from npukube.kube.objects import Container, Key, Loose, Pod
-from npukube.workloads.shapes import template_pod
+from npukube.workloads.jobs import Kind
+from npukube.workloads.shapes import Shape, ShapeError, shape_of, template_pod
+from npukube.workloads.superpods import BLOCK_SIZE, is_soft
 
 T = TypeVar("T")
 
@@ -110,6 +112,7 @@ class Job(NamedTuple):
     policy: RunPolicy
     retries: int  # Of the whole job, after any pod's failure.
     block_chips: int  # In one logical super pod.
+    has_soft_blocks: bool
 
     @property
     def labels(self) -> dict[str, str]:
@@ -182,15 +185,19 @@ def read_job(source: Loose) -> Job:
     for name in spec.replica_specs:
         if name not in types:
             raise InvalidJobError(f"spec.replicaSpecs.{name[:63]}: {framework} has {' and '.join(types)}")
+    roles = tuple(_read_role(name, spec.replica_specs[name]) for name in types if name in spec.replica_specs)
+    shape = _shape(source)
+    block = shape.annotation(BLOCK_SIZE)
     job = Job(
         source,
         framework,
-        tuple(_read_role(name, spec.replica_specs[name]) for name in types if name in spec.replica_specs),
+        roles,
         spec.scheduler_name,
         spec.success_policy,
         spec.run_policy,
         _number(metadata.labels.get("fault-retry-times", "0"), "metadata.labels.fault-retry-times"),
-        _number(metadata.annotations.get("sp-block", "0"), "metadata.annotations.sp-block"),
+        _number("0" if block is None else block, f"metadata.annotations.{BLOCK_SIZE}"),
+        is_soft(shape),
     )
     if job.leader and job.leader.replicas != 1:
         raise InvalidJobError(f"{job.leader.path}.replicas: must be 1")
@@ -198,6 +205,14 @@ def read_job(source: Loose) -> Job:
         exception = ", unless the job asks for one chip at most" if framework == "mindspore" else ""
         raise InvalidJobError(f"spec.replicaSpecs.{types[0]}: is required{exception}")
     return job
+
+
+def _shape(source: Loose) -> Shape:
+    """As the scheduler and the rank table see the job: its variables must agree with them."""
+    try:
+        return shape_of(Kind.ACJOB, Loose(source.metadata, source.spec))
+    except ShapeError as error:
+        raise InvalidJobError(f"spec: {error}") from None
 
 
 def _read_role(name: str, raw: object) -> Role:

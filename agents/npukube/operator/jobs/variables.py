@@ -56,7 +56,7 @@ def variables(job: Job, slot: Slot, addresses: Addresses, knows_blocks: bool) ->
 
 
 def _block(job: Job, slot: Slot, knows_blocks: bool) -> int | Field:
-    is_soft = job.labels.get("super-pod-affinity") == "soft" and ANY_CHIP not in npus_of(slot.role.main)
+    is_soft = job.has_soft_blocks and ANY_CHIP not in npus_of(slot.role.main)
     if is_soft and knows_blocks:
         return annotation_field(BLOCK)
     return job.rank_of(slot) // max(1, job.block_chips // slot.role.chips) if job.block_chips else 0
