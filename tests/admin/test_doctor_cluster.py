@@ -207,9 +207,9 @@ def lose_agent(site):
     silence(site)
 
 
-def crash_agent(site):
-    waiting = {"name": "a", "image": "none", "state": {"waiting": {"reason": "ImagePullBackOff"}}}
-    site.patch(f"{PLUGIN}/status", {"status": NOT_READY | {"containerStatuses": [waiting]}})
+def crash_agent(site, **state):
+    container = {"name": "a", "image": "none", "state": state or {"waiting": {"reason": "ImagePullBackOff"}}}
+    site.patch(f"{PLUGIN}/status", {"status": NOT_READY | {"containerStatuses": [container]}})
     silence(site)
 
 
@@ -297,6 +297,7 @@ FAILURES = [
     (lose_node, "nodes", "not Ready"),
     (lose_agent, "agents", "has no device plugin"),
     (crash_agent, "agents", "ImagePullBackOff"),
+    (partial(crash_agent, terminated={"exitCode": 2}), "agents", "exited with 2"),
     (add(PLUGIN.rpartition("/")[0], VENDORS_PLUGIN), "agents", "both run"),
     (age_report, "device-reports", "stale"),
     (remove(REPORT), "device-reports", "no device report"),
@@ -345,6 +346,14 @@ def test_a_failure_is_named_and_nothing_else(site, stage, check, words):
     assert [name for name, _ in found] == [check]
     assert words in str(found[0][1])
     assert {each.skipped for each in results} <= {"", SYMPTOMS}
+
+
+def test_a_lease_that_a_removed_daemon_left_is_no_second_writer(site):
+    site.remove(f"{DEPLOYMENTS}/npukube-operator")
+    site.add(DEPLOYMENTS, deployment("ascend-operator-manager", {"a": "b"}))
+    assert [each.check for each in site.examine() if each.findings] == ["writers"]
+    site.patch(f"{LEASES}/npukube-operator", {"spec": {"holderIdentity": "npukube-operator-5b6f74f44-6fmt4"}})
+    assert_clean(site.examine())
 
 
 def test_other_nodes_and_those_in_maintenance_are_left_out(site):

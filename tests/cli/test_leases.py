@@ -4,7 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from npukube.cli import guard, leases
+from npukube.cli import leases
+from npukube.host import kubelet
 from npukube.wire import reservation
 
 
@@ -19,7 +20,7 @@ def test_a_serving_plugin_is_found_when_the_kubelets_root_has_moved(short_path, 
     usual, moved = short_path / "usual", short_path / "moved"
     (moved / "pod-resources").mkdir(parents=True)
     (sockets := usual / "device-plugins" / reservation.DIRECTORY).mkdir(parents=True)
-    monkeypatch.setattr(guard, "DEFAULT_ROOT", usual)
+    monkeypatch.setattr(kubelet, "DEFAULT_ROOT", usual)
     monkeypatch.setenv("NPUKUBE_KUBELET_ROOT", str(moved))
     monkeypatch.setenv("NPUKUBE_LEASES", str(short_path / "leases"))
     monkeypatch.setenv("NPUKUBE_FAKE", str(short_path / "no-driver"))

@@ -52,6 +52,17 @@ class FullPod(Pod, frozen=True):
         return bool((ready := self.condition("Ready")) and ready.status == "True")
 
     @property
+    def obstacle(self) -> str:
+        """Such as ImagePullBackOff. Empty if its containers run."""
+        waiting = next((each.reason for each in self.waiting.values()), "")
+        if not self.spec.node_name and (scheduled := self.condition("PodScheduled")):
+            return scheduled.message
+        # Between two starts of a container that crashes, its pod is Running and nothing waits.
+        exits = (each.state.terminated for each in self.status.container_statuses)
+        ended = next((f"exited with {each.exit_code}" for each in exits if each), "")
+        return waiting or ended or ("" if self.status.phase == "Running" else self.status.phase)
+
+    @property
     def waiting(self) -> dict[str, Condition]:
         """By container, init containers first."""
         statuses = (*self.status.init_container_statuses, *self.status.container_statuses)

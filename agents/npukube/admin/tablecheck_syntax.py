@@ -4,11 +4,10 @@ import json
 from collections import Counter
 from typing import Any, NamedTuple, NoReturn
 
+from npukube.wire.jsontext import cause_of
+
 # Above the largest table that the operator writes.
 MOST_BYTES = 64 * 2**20
-
-_COMMENT, _QUOTES = "comments are not allowed", 'JSON needs plain double quotes, "'
-_HINTS = {"/": _COMMENT, "#": _COMMENT} | dict.fromkeys("'\u2018\u2019\u201c\u201d", _QUOTES)
 
 
 class Finding(NamedTuple):
@@ -40,7 +39,7 @@ def parse(raw: bytes) -> tuple[object, list[Finding]]:
     try:
         value = json.loads(raw, object_pairs_hook=_object, parse_constant=_refuse_constant)
     except json.JSONDecodeError as error:
-        raise UnreadableError(f"not JSON: {_explain(error)}", error.lineno, error.colno) from None
+        raise UnreadableError(f"not JSON: {cause_of(error)}", error.lineno, error.colno) from None
     except UnicodeDecodeError as error:
         problem = f"not {error.encoding.upper()} text at byte {error.start}; save it as UTF-8"
         raise UnreadableError(problem, raw.count(b"\n", 0, error.start) + 1) from None
@@ -63,15 +62,3 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 def _refuse_constant(name: str) -> NoReturn:
     raise UnreadableError(f"not JSON: it has no {name}")
-
-
-def _explain(error: json.JSONDecodeError) -> str:
-    met = error.doc[error.pos : error.pos + 1]
-    if not met:
-        return "the file ends too early"
-    if met in _HINTS:
-        return _HINTS[met]
-    # Newer Pythons point at the comma, and say so themselves.
-    if met in "]}" and error.doc[: error.pos].rstrip().endswith(","):
-        return f"no comma may come before {met}"
-    return f"{error.msg[0].lower()}{error.msg[1:].removesuffix(' at')} (found {met!a})"

@@ -24,6 +24,7 @@ from npukube.cli.ending import finish
 from npukube.cli.flags import between, host_path
 from npukube.cli.probes import probes_of
 from npukube.deviceplugin.host import node_numbers
+from npukube.host.kubelet import DEFAULT_ROOT
 from npukube.kube.client import Client
 from npukube.scheduler.settings import GATE, NEEDS_CHIPS
 
@@ -44,7 +45,7 @@ def main(arguments: list[str]) -> int:
     local.add_argument("--host-root", type=Path, metavar="DIR", help="where the host's files are mounted")
     local.add_argument(
         "--kubelet-root", type=host_path, metavar="DIR", help="the host's path; default: %(default)s",
-        default=os.environ.get("NPUKUBE_KUBELET_ROOT") or "/var/lib/kubelet",
+        default=os.environ.get("NPUKUBE_KUBELET_ROOT") or str(DEFAULT_ROOT),
     )  # fmt: skip
     local.add_argument(
         "--driver-timeout", type=between(0.1, 600.0), default=5.0, metavar="SECONDS",

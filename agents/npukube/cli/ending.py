@@ -10,6 +10,7 @@ from npukube.admin.terminal import plain
 
 def finish(prog: str, work: Callable[[], int], *expected: type[Exception]) -> int:
     """Returns the exit status: that of the work, or 1 after an expected error."""
+    reported: tuple[type[Exception], ...] = (OSError, UnicodeEncodeError, *expected)
     try:
         status = work()
         sys.stdout.flush()
@@ -19,7 +20,7 @@ def finish(prog: str, work: Callable[[], int], *expected: type[Exception]) -> in
         # Or the flush at exit would fail too, as after `| head`.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 128 + signal.SIGPIPE
-    except (OSError, UnicodeEncodeError, *expected) as error:
+    except reported as error:
         print(f"{prog}: {plain(str(error))}", file=sys.stderr)
         return 1
     return status

@@ -9,19 +9,11 @@ from pathlib import Path
 from npukube.domain.devices import Part
 from npukube.domain.ids import PhysicalId, VnpuId
 from npukube.domain.vnpus import InUseError
+from npukube.host.kubelet import kubelet_directories
 from npukube.wire import reservation
 
 # The plugin answers between admissions, and one of those may wait 15 s.
 PLUGIN_TIMEOUT = 30
-DEFAULT_ROOT = Path("/var/lib/kubelet")
-
-
-def kubelet_directories(environ: Mapping[str, str]) -> tuple[Path, Path]:
-    """The kubelet's root, and the directory of its device plugins."""
-    root = Path(environ.get("NPUKUBE_KUBELET_ROOT") or DEFAULT_ROOT)
-    if os.path.isdir(root / "pod-resources") and not os.path.isdir(root / "device-plugins"):
-        return root, DEFAULT_ROOT / "device-plugins"  # The kubelet's --root-dir does not move this one.
-    return root, root / "device-plugins"
 
 
 @contextlib.contextmanager

@@ -15,6 +15,8 @@ from npukube.domain.ids import PhysicalId, VnpuId
 from npukube.domain.vnpus import InUseError
 from npukube.driver.dcmi import DcmiError
 from npukube.driver.loader import DriverUnavailableError
+from npukube.host.kubelet import kubelet_directories
+from npukube.host.leases import DIRECTORY
 from npukube.host.sockets import is_serving
 from npukube.runtime.errors import HookError
 from npukube.runtime.ledger import Ledger
@@ -26,7 +28,7 @@ WATCH_PERIOD = 0.05
 
 
 def main(arguments: list[str]) -> None:
-    ledger = Ledger(Path(os.environ.get("NPUKUBE_LEASES") or "/var/lib/npukube/leases"))
+    ledger = Ledger(Path(os.environ.get("NPUKUBE_LEASES") or DIRECTORY))
     try:
         match arguments:
             case ["acquire", state, creator, chip, template]:
@@ -68,7 +70,7 @@ def _watch(ledger: Ledger, state: str) -> None:
 
 
 def _refuse_beside_the_plugin() -> None:
-    _, plugin_dir = guard.kubelet_directories(os.environ)
+    _, plugin_dir = kubelet_directories(os.environ)
     if any(map(is_serving, reservation.sockets_in(plugin_dir))):
         raise HookError("the device plugin serves this node, and would offer the vNPU to pods too")
 

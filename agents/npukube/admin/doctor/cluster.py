@@ -80,7 +80,11 @@ class Cluster:
 
     def is_led(self, component: str) -> bool:
         lease = self.lease(component)
-        return bool(lease and lease.spec.holder_identity and not self.has_run_out(lease))
+        if not (lease and (holder := lease.spec.holder_identity)) or self.has_run_out(lease):
+            return False
+        # Helm removes a daemon's role with its pod, which then cannot give up the Lease.
+        was_a_pod = holder.startswith(f"npukube-{component}-") and "_" not in holder
+        return not was_a_pod or bool(self.ours(component))
 
     def has_run_out(self, lease: Lease) -> bool:
         renewed = seconds_of(lease.spec.renew_time) if lease.spec.renew_time else 0

@@ -19,14 +19,6 @@ class Pod(FullPod, frozen=True):
     metadata: _PodMetadata
 
     @property
-    def obstacle(self) -> str:
-        """Such as ImagePullBackOff. Empty if its containers run."""
-        waiting = next((each.reason for each in self.waiting.values()), "")
-        if not self.spec.node_name and (scheduled := self.condition("PodScheduled")):
-            return scheduled.message
-        return waiting or ("" if self.status.phase == "Running" else self.status.phase)
-
-    @property
     def was_bound_by_a_scheduler(self) -> bool:
         """A Binding leaves the field without a manager, unlike a pod that was made with its node."""
         is_preset = any(b'"f:nodeName"' in bytes(each.fields) for each in self.metadata.managed_fields)

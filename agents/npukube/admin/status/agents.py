@@ -66,8 +66,7 @@ def agent_problems(
         message = f"no agent: chips are reported free, but the kubelet offers none{absence}"
         yield Cause(NOT_REGISTERED, message, _DOCTOR)
     if pods and not any(pod.is_ready for pod in pods):
-        key, waiting = pods[0].key, next(iter(pods[0].waiting.values()), None)
-        how = waiting.reason if waiting else pods[0].status.phase
+        key, how = pods[0].key, pods[0].obstacle or "Running"
         step = command("kubectl", "describe", "pod", key.name, "-n", key.namespace)
         yield Cause("AgentNotReady", f"the device plugin's pod is not ready ({how})", step)
     for reporter in sorted(state.silent - {_PLUGIN} if state else ()):
