@@ -518,7 +518,7 @@ spec:
       hostPID: true
       initContainers:
         - name: fake-npus
-          image: "localhost/npukube:0.1.0"
+          image: "localhost/npukube:0.2.0"
           imagePullPolicy: IfNotPresent
           securityContext: {privileged: true, readOnlyRootFilesystem: true, runAsUser: 0}
           terminationMessagePolicy: FallbackToLogsOnError
@@ -533,7 +533,7 @@ spec:
             - {name: fake, mountPath: /run/npukube-fake}
       containers:
         - name: device-plugin
-          image: "localhost/npukube:0.1.0"
+          image: "localhost/npukube:0.2.0"
           imagePullPolicy: IfNotPresent
           securityContext: {privileged: true, readOnlyRootFilesystem: true, runAsUser: 0}
           terminationMessagePolicy: FallbackToLogsOnError
@@ -624,7 +624,7 @@ spec:
       dnsPolicy: ClusterFirstWithHostNet
       initContainers:
         - name: fake-npus
-          image: "localhost/npukube:0.1.0"
+          image: "localhost/npukube:0.2.0"
           imagePullPolicy: IfNotPresent
           securityContext: {privileged: true, readOnlyRootFilesystem: true, runAsUser: 0}
           terminationMessagePolicy: FallbackToLogsOnError
@@ -639,7 +639,7 @@ spec:
             - {name: fake, mountPath: /run/npukube-fake}
       containers:
         - name: noded
-          image: "localhost/npukube:0.1.0"
+          image: "localhost/npukube:0.2.0"
           imagePullPolicy: IfNotPresent
           securityContext: {privileged: true, readOnlyRootFilesystem: true, runAsUser: 0}
           terminationMessagePolicy: FallbackToLogsOnError
@@ -716,7 +716,7 @@ spec:
               app.kubernetes.io/component: clusterd
       containers:
         - name: clusterd
-          image: "localhost/npukube:0.1.0"
+          image: "localhost/npukube:0.2.0"
           imagePullPolicy: IfNotPresent
           securityContext: {"allowPrivilegeEscalation":false,"capabilities":{"drop":["ALL"]},"readOnlyRootFilesystem":true,"runAsGroup":65532,"runAsNonRoot":true,"runAsUser":65532,"seccompProfile":{"type":"RuntimeDefault"}}
           terminationMessagePolicy: FallbackToLogsOnError
@@ -780,7 +780,7 @@ spec:
               app.kubernetes.io/component: operator
       containers:
         - name: operator
-          image: "localhost/npukube:0.1.0"
+          image: "localhost/npukube:0.2.0"
           imagePullPolicy: IfNotPresent
           securityContext: {"allowPrivilegeEscalation":false,"capabilities":{"drop":["ALL"]},"readOnlyRootFilesystem":true,"runAsGroup":65532,"runAsNonRoot":true,"runAsUser":65532,"seccompProfile":{"type":"RuntimeDefault"}}
           terminationMessagePolicy: FallbackToLogsOnError

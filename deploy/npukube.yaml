@@ -518,7 +518,7 @@ spec:
       hostPID: true
       containers:
         - name: device-plugin
-          image: "localhost/npukube:0.1.0"
+          image: "localhost/npukube:0.2.0"
           imagePullPolicy: IfNotPresent
           securityContext: {privileged: true, readOnlyRootFilesystem: true, runAsUser: 0}
           terminationMessagePolicy: FallbackToLogsOnError
@@ -605,7 +605,7 @@ spec:
       dnsPolicy: ClusterFirstWithHostNet
       containers:
         - name: noded
-          image: "localhost/npukube:0.1.0"
+          image: "localhost/npukube:0.2.0"
           imagePullPolicy: IfNotPresent
           securityContext: {privileged: true, readOnlyRootFilesystem: true, runAsUser: 0}
           terminationMessagePolicy: FallbackToLogsOnError
@@ -678,7 +678,7 @@ spec:
               app.kubernetes.io/component: clusterd
       containers:
         - name: clusterd
-          image: "localhost/npukube:0.1.0"
+          image: "localhost/npukube:0.2.0"
           imagePullPolicy: IfNotPresent
           securityContext: {"allowPrivilegeEscalation":false,"capabilities":{"drop":["ALL"]},"readOnlyRootFilesystem":true,"runAsGroup":65532,"runAsNonRoot":true,"runAsUser":65532,"seccompProfile":{"type":"RuntimeDefault"}}
           terminationMessagePolicy: FallbackToLogsOnError
@@ -742,7 +742,7 @@ spec:
               app.kubernetes.io/component: operator
       containers:
         - name: operator
-          image: "localhost/npukube:0.1.0"
+          image: "localhost/npukube:0.2.0"
           imagePullPolicy: IfNotPresent
           securityContext: {"allowPrivilegeEscalation":false,"capabilities":{"drop":["ALL"]},"readOnlyRootFilesystem":true,"runAsGroup":65532,"runAsNonRoot":true,"runAsUser":65532,"seccompProfile":{"type":"RuntimeDefault"}}
           terminationMessagePolicy: FallbackToLogsOnError
