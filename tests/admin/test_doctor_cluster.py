@@ -11,10 +11,10 @@ from functools import partial
 import pytest
 import yaml
 
+from npukube.admin.doctor.checks import CLUSTER_CHECKS
 from npukube.admin.doctor.findings import SYMPTOMS, examine
 from npukube.admin.doctor.gather_cluster import gather_cluster
 from npukube.admin.doctor.rules import Permission, needed_by
-from npukube.cli.doctor import CLUSTER_CHECKS
 from npukube.kube.client import Client
 from npukube.kube.leases import lease_time
 from npukube.wire import clusterinfo, deviceinfo, nodeinfo

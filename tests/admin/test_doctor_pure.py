@@ -5,11 +5,11 @@ import pytest
 from fakedev.profiles import PROFILES
 from npukube.admin.doctor.addresses import address_problems
 from npukube.admin.doctor.arguments import flag_value
+from npukube.admin.doctor.checks import CLUSTER_CHECKS, LOCAL_CHECKS
 from npukube.admin.doctor.findings import Problem, UnknownError, examine, is_well
 from npukube.admin.doctor.hardware import contradictions
 from npukube.admin.doctor.text import render
 from npukube.admin.terminal import Style
-from npukube.cli.doctor import CLUSTER_CHECKS, LOCAL_CHECKS
 from npukube.wire.node import selector_labels
 from tests.testbed.simulated_node import SimulatedNode
 from tests.testbed.tools import CHECKOUT

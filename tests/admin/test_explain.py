@@ -5,7 +5,7 @@ import pytest
 from npukube.admin.explain import pods
 from npukube.admin.explain.targets import Query, parse
 from npukube.domain.policy import Level
-from npukube.scheduler.settings import GATE
+from npukube.wire.pod import GATE, POD_GROUP
 from npukube.workloads.jobs import Kind
 from tests.admin.scene import ECC_ERROR, LINK_DOWN
 from tests.operator.rig import CRDS, install_crd, lax_crd
@@ -122,7 +122,7 @@ def test_a_job_whose_pod_group_is_not_admitted_has_no_pods(simulation, scene, co
     assert "to queue night: queue resource quota insufficient" in found["PodGroupNotAdmitted"]["message"]
     assert "1 node has only 8" in found["NPUsUnavailable"]["message"]
 
-    scene.pod("member", 1, annotations={pods.GROUP_NAME: "group"}, schedulerName="volcano")
+    scene.pod("member", 1, annotations={POD_GROUP: "group"}, schedulerName="volcano")
     assert list(causes(commands.json("explain", "member"))) == ["PodGroupNotAdmitted"]
 
 

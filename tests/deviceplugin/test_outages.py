@@ -4,6 +4,7 @@ import json
 from types import SimpleNamespace
 
 import msgspec
+import pytest
 from msgspec.structs import replace
 
 from npukube.deviceplugin.holdings import Holding
@@ -58,3 +59,14 @@ async def test_a_pod_whose_patch_is_refused_rests_without_failing_the_publisher(
     publisher = PodPublisher(api, informer(api, item), informer(api), picture)
     assert [await publisher.reconcile(), await publisher.reconcile()] == [True, False]
     assert api.paths == ["/api/v1/namespaces/ns/pods/a"]
+
+
+@pytest.mark.parametrize("status", [409, 429, 503])
+async def test_a_patch_that_may_pass_next_time_is_sent_again_at_once(status):
+    api, item, picture = FailingApi(status), pod("a"), Picture()
+    picture.set(snapshot(holdings=(Holding(item.key, "uid-a", ids(0, 1), ids(0, 1), granted_here=True),)))
+    publisher = PodPublisher(api, informer(api, item), informer(api), picture)
+    for _ in range(2):
+        with pytest.raises(ApiError):
+            await publisher.reconcile()
+    assert len(api.paths) == 2

@@ -8,12 +8,11 @@ import time
 from functools import partial
 from pathlib import Path
 
-from npukube.admin.doctor.checks import LOCAL_CHECKS, cluster_checks
+from npukube.admin.doctor.checks import CLUSTER_CHECKS, LOCAL_CHECKS
 from npukube.admin.doctor.findings import Result, examine, is_well
 from npukube.admin.doctor.gather_cluster import gather_cluster
 from npukube.admin.doctor.gather_driver import gather_driver
 from npukube.admin.doctor.gather_machine import gather_machine
-from npukube.admin.doctor.scheduling import Marks
 from npukube.admin.doctor.text import render
 from npukube.admin.errors import AdminError
 from npukube.admin.names import bare_node_name
@@ -26,9 +25,6 @@ from npukube.cli.probes import probes_of
 from npukube.deviceplugin.host import node_numbers
 from npukube.host.kubelet import DEFAULT_ROOT
 from npukube.kube.client import Client
-from npukube.scheduler.settings import GATE, NEEDS_CHIPS
-
-CLUSTER_CHECKS = cluster_checks(Marks(GATE, NEEDS_CHIPS))
 
 
 def main(arguments: list[str]) -> int:

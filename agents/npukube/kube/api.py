@@ -10,6 +10,13 @@ from npukube.kube.nesting import shallow
 
 T = TypeVar("T")
 
+_PASSING = (
+    HTTPStatus.UNAUTHORIZED,
+    HTTPStatus.REQUEST_TIMEOUT,
+    HTTPStatus.CONFLICT,
+    HTTPStatus.TOO_MANY_REQUESTS,
+)
+
 
 class ApiError(Exception):
     def __init__(self, message: str, status: int = 0, retry_after: int | None = None) -> None:
@@ -19,9 +26,8 @@ class ApiError(Exception):
 
     @property
     def is_refusal(self) -> bool:
-        """The server works, and objects to this one request."""
-        passing = (HTTPStatus.UNAUTHORIZED, HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS)
-        return 400 <= self.status < 500 and self.status not in passing
+        """The server works, and would object to this one request again."""
+        return 400 <= self.status < 500 and self.status not in _PASSING
 
 
 def decode(answer: bytes | msgspec.Raw, kind: type[T]) -> T:

@@ -19,7 +19,8 @@ from npukube.scheduler.admissions import Admission, half_bound
 from npukube.scheduler.gates import Gates
 from npukube.scheduler.preemptions import Preemptions
 from npukube.scheduler.reminders import Reminders, urgency
-from npukube.scheduler.settings import GATE, Settings, is_gated
+from npukube.scheduler.settings import Settings, is_gated
+from npukube.wire.pod import GATE
 from npukube.workloads.jobs import JobRef, Kind, job_of
 from npukube.workloads.ranking import member_of
 

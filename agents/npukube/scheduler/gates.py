@@ -7,7 +7,8 @@ from npukube.kube.api import Api, ApiError
 from npukube.kube.informer import Informer
 from npukube.kube.objects import Pod
 from npukube.kube.paths import object_path
-from npukube.scheduler.settings import GATE, is_gated
+from npukube.scheduler.settings import is_gated
+from npukube.wire.pod import GATE
 
 ADMISSION = "npukube.io/admission"
 RETRY = "npukube.io/retry"

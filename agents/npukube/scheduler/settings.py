@@ -3,11 +3,9 @@
 from typing import NamedTuple
 
 from npukube.kube.objects import Pod
+from npukube.wire.pod import GATE
 
 COMPONENT = "npukube-scheduler"
-GATE = "npukube.io/gang"
-# Volcano copies a pod's annotations into its Binding, so this one tells the API server when to call us.
-NEEDS_CHIPS = "npukube.io/needs-chips"
 
 
 class Settings(NamedTuple):

@@ -12,7 +12,8 @@ from npukube.kube.index import Index
 from npukube.kube.objects import Pod
 from npukube.kube.writes import for_each
 from npukube.scheduler.gates import Gates
-from npukube.scheduler.settings import NEEDS_CHIPS, Settings
+from npukube.scheduler.settings import Settings
+from npukube.wire.pod import NEEDS_CHIPS
 from npukube.workloads.jobs import JobRef, job_of
 
 # Which pods the job had when this one was bound. While it still has the same, it cannot have been running

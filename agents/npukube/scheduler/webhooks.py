@@ -12,10 +12,11 @@ from npukube.fleet.seating import Seating
 from npukube.kube.fields import Fields
 from npukube.kube.objects import Key, Named, Object, Pod
 from npukube.scheduler.commits import Commits
-from npukube.scheduler.settings import GATE, NEEDS_CHIPS, Settings, is_gated
+from npukube.scheduler.settings import Settings, is_gated
 from npukube.scheduler.stragglers import Stragglers
 from npukube.scheduler.volcano import VolcanoExtender
 from npukube.wire.devicelist import join_ids
+from npukube.wire.pod import GATE, NEEDS_CHIPS
 from npukube.workloads.jobs import job_of
 
 T = TypeVar("T")

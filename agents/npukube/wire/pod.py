@@ -1,4 +1,4 @@
-"""The annotations by which a pod says which chips it has."""
+"""The annotations by which a pod says which chips it has, and its place in a job."""
 
 import re
 from collections.abc import Mapping
@@ -21,6 +21,10 @@ SUPER_POD = "super-pod-id"
 DISTRIBUTED = "distributed-job"
 # The slices that a pod holds. The vendor's scheduler would take them for whole chips in its own annotations.
 SLICES = "npukube.io/vnpus"
+# Volcano copies a pod's annotations into its Binding, so this one tells the API server when to call us.
+NEEDS_CHIPS = "npukube.io/needs-chips"
+POD_GROUP = "scheduling.k8s.io/group-name"
+GATE = "npukube.io/gang"  # A scheduling gate, and no annotation.
 # Tells the vendor's plugin, should it take the node back, that this pod waits for nothing.
 ALREADY_SERVED = str(2**64 - 1)
 

@@ -1,7 +1,6 @@
 """Checks of how our scheduler is connected to the API server, kube-scheduler and Volcano."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import msgspec
 import yaml
@@ -11,16 +10,10 @@ from npukube.admin.doctor.cluster import Cluster, created, is_volcano
 from npukube.admin.doctor.findings import Problem
 from npukube.admin.doctor.objects import Pod
 from npukube.kube.objects import ConfigMap, Key
+from npukube.wire.pod import GATE, NEEDS_CHIPS
 
 WEBHOOKS = ("pod.npukube.io", "commit.npukube.io", "verify.npukube.io")
 _VOLCANO, _DEFAULT = "volcano", "default-scheduler"
-
-
-class Marks(NamedTuple):
-    """What the scheduler puts on pods."""
-
-    gate: str
-    needs_chips: str
 
 
 class _Plugin(msgspec.Struct):
@@ -64,12 +57,12 @@ def webhooks(cluster: Cluster) -> Iterator[Problem]:
         )
 
 
-def volcano(marks: Marks, cluster: Cluster) -> Iterator[Problem]:
+def volcano(cluster: Cluster) -> Iterator[Problem]:
     if not _has_scheduler(cluster) or not (configs := cluster.volcano_configs.value):
         return
     ours = cluster.ours("scheduler")
     is_meant = ours and flag_value(ours.arguments, "volcano-address")
-    if not (is_meant or any(marks.needs_chips in pod.metadata.annotations for pod in cluster.pods.value)):
+    if not (is_meant or any(NEEDS_CHIPS in pod.metadata.annotations for pod in cluster.pods.value)):
         return
     plugins, where = [each for config in configs for each in _plugins(config)], str(configs[0].key)
     urls = (
@@ -83,7 +76,7 @@ def volcano(marks: Marks, cluster: Cluster) -> Iterator[Problem]:
         yield Problem(cause, "add the plugin `extender` to it, as docs/install.md shows", where)
 
 
-def waiting_pods(marks: Marks, cluster: Cluster) -> Iterator[Problem]:
+def waiting_pods(cluster: Cluster) -> Iterator[Problem]:
     waiting = [pod for pod in _npu_pods(cluster) if not pod.spec.node_name and not cluster.is_new(pod)]
     # A scheduler that finds no node says so in the condition. Volcano may leave a queued job's pods alone.
     alive = {pod.spec.scheduler_name for pod in waiting if _was_tried(pod)}
@@ -91,9 +84,9 @@ def waiting_pods(marks: Marks, cluster: Cluster) -> Iterator[Problem]:
         alive.add(_VOLCANO)
     for pod in waiting:
         gates = [gate.name for gate in pod.spec.scheduling_gates]
-        if marks.gate in gates and not _has_scheduler(cluster):
+        if GATE in gates and not _has_scheduler(cluster):
             yield Problem(
-                f"Pods have the gate {marks.gate}, and no scheduler of ours is there to lift it",
+                f"Pods have the gate {GATE}, and no scheduler of ours is there to lift it",
                 "start the scheduler, or delete the pods so that they are made again without it",
                 str(pod.key),
             )

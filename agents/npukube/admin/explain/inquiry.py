@@ -22,6 +22,7 @@ from npukube.kube.objects import ConfigMap, Key, Loose, Object
 from npukube.kube.paths import collection_path
 from npukube.kube.reads import find
 from npukube.wire import tablemap
+from npukube.wire.pod import POD_GROUP
 from npukube.workloads.jobs import JobRef, belongs_to, job_of
 from npukube.workloads.ranking import member_of
 from npukube.workloads.shapes import Shape, ShapeError, shape_of
@@ -57,7 +58,7 @@ class Inquiry:
     async def _pod(self, key: Key) -> Answer:
         pod = await self._get(FullPod, "pods", key)
         seating = await self._seating() if pod.npu_resources and not pod.has_ended else None
-        groups = await self._groups() if pods.GROUP_NAME in pod.metadata.annotations else []
+        groups = await self._groups() if POD_GROUP in pod.metadata.annotations else []
         causes = list(pods.pod_causes(pod, seating, _group_of(pod, groups), self._clock()))
         answer = Answer(f"pod/{key.name}", key.namespace, pods.summary_of(pod), causes)
         if pod.status.phase == "Pending":
@@ -79,7 +80,7 @@ class Inquiry:
         if shape.has_ended:
             return Answer(name, key.namespace, "has ended", causes)
         seating, now = await self._seating() if shape.size else None, self._clock()
-        has_group = ref.kind.runs_to_an_end or any(pods.GROUP_NAME in p.metadata.annotations for p in members)
+        has_group = ref.kind.runs_to_an_end or any(POD_GROUP in p.metadata.annotations for p in members)
         groups = await self._groups() if has_group else []
         causes += jobs.causes_of_pods(
             members, lambda pod: pods.pod_causes(pod, seating, _group_of(pod, groups), now)
@@ -159,9 +160,7 @@ def _shape(ref: JobRef, job: Loose) -> Shape | Cause:
 
 
 def _group_of(pod: FullPod, groups: Sequence[PodGroup]) -> PodGroup | None:
-    return next(
-        (each for each in groups if each.key.name == pod.metadata.annotations.get(pods.GROUP_NAME)), None
-    )
+    return next((each for each in groups if each.key.name == pod.metadata.annotations.get(POD_GROUP)), None)
 
 
 def _before_pods(shape: Shape, seating: Seating | None, groups: Sequence[PodGroup]) -> list[Cause]:

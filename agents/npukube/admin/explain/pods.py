@@ -9,9 +9,8 @@ from npukube.fleet.nodes import devices_in
 from npukube.fleet.seating import Seating
 from npukube.fleet.survey import why_pending
 from npukube.kube.objects import Pod, seconds_of
+from npukube.wire.pod import GATE
 
-GROUP_NAME = "scheduling.k8s.io/group-name"
-GANG_GATE = "npukube.io/gang"
 # A scheduler that runs has marked or bound a pod well within so many seconds.
 PATIENCE = 10
 
@@ -92,7 +91,7 @@ def _unbound(pod: FullPod, seating: Seating | None, group: PodGroup | None, now:
     if seating and refusal:
         yield no_room(seating, pod, refusal.reason)
     for gate in pod.spec.scheduling_gates:
-        if gate.name != GANG_GATE:
+        if gate.name != GATE:
             yield Cause("Gated", f"it has the scheduling gate {gate.name}, which only its owner lifts")
         elif refusal or not seating or len(pod.spec.scheduling_gates) > 1:
             yield Cause("GangGated", "it is gated until all pods of its gang can start")

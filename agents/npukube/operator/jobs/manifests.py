@@ -10,7 +10,7 @@ from npukube.kube.fields import Fields
 from npukube.kube.objects import Container, Key, Loose
 from npukube.operator.jobs.spec import CONTAINER, InvalidJobError, Job, Role, Slot, npus_of
 from npukube.operator.jobs.variables import Addresses, annotation_field, entry, variables
-from npukube.wire.pod import RANK
+from npukube.wire.pod import POD_GROUP, RANK
 from npukube.workloads.demands import visible_devices_annotation
 from npukube.workloads.jobs import Kind
 
@@ -23,7 +23,6 @@ PORT_NAME, DEFAULT_PORT = "ascendjob-port", 2222
 _KUBEFLOW = "training.kubeflow.org/"
 OPERATOR_LABEL, OPERATOR = _KUBEFLOW + "operator-name", "ascendjob-controller"
 GENERATION = "version"
-GROUP = "scheduling.k8s.io/group-name"
 WORLD_SIZE = "npukube.io/world-size"
 
 
@@ -80,7 +79,7 @@ def pod(job: Job, slot: Slot, generation: int, addresses: Addresses, placement: 
     annotations = template.metadata.annotations | {
         RANK: str(job.rank_of(slot)),
         WORLD_SIZE: str(job.world_size),
-        **({GROUP: placement.group, "volcano.sh/task-spec": role.name} if placement.group else {}),
+        **({POD_GROUP: placement.group, "volcano.sh/task-spec": role.name} if placement.group else {}),
     }
     scheduler = _scheduler(job, role, placement)
     is_volcano = bool(placement.group) and scheduler not in (DEFAULT_SCHEDULER, placement.scheduler_name)

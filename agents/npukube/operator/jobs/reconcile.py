@@ -10,7 +10,7 @@ from npukube.kube.objects import Key, Loose, Pod, seconds_of, timestamp
 from npukube.kube.writes import for_each
 from npukube.operator.jobs import supply
 from npukube.operator.jobs.ledger import ledger_of
-from npukube.operator.jobs.manifests import GROUP, Placement, role_labels
+from npukube.operator.jobs.manifests import Placement, role_labels
 from npukube.operator.jobs.plan import Plan, leftovers, plan
 from npukube.operator.jobs.podgroup import group_key
 from npukube.operator.jobs.spec import InvalidJobError, Job, read_job, run_policy_of
@@ -25,6 +25,7 @@ from npukube.operator.jobs.status import (
     winding_down,
 )
 from npukube.operator.jobs.store import OvertakenError, Store, is_owned
+from npukube.wire.pod import POD_GROUP
 from npukube.workloads.jobs import Kind
 
 _GOOD_NEWS = ("JobCreated", "JobRunning", "JobSucceeded", "PodGroupNotInitialized", "PodGroupPending")
@@ -44,7 +45,7 @@ class Pass:
             try:
                 job, pods = read_job(self._source), self._store.own_pods(self._source)
                 # A job that began before Volcano was installed goes on without it.
-                is_gang = has_volcano and all(GROUP in pod.metadata.annotations for pod in pods.values())
+                is_gang = has_volcano and all(POD_GROUP in pod.metadata.annotations for pod in pods.values())
                 placement = Placement(group_key(self._source).name if is_gang else "", scheduler_name)
                 wake = await self._advance(job, pods, placement)
             except InvalidJobError as error:

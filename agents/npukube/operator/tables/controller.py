@@ -169,7 +169,7 @@ class TableController:
             await self._publisher.publish(key, owner, state.edition, awaiting)
             state.published_at = state.published_at or time.monotonic()
         except ApiError as error:
-            if error.is_refusal and error.status not in (HTTPStatus.CONFLICT, HTTPStatus.NOT_FOUND):
+            if error.is_refusal and error.status != HTTPStatus.NOT_FOUND:
                 problems.append(str(error))
             raise
         finally:
