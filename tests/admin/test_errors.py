@@ -93,10 +93,11 @@ def test_an_argument_that_is_not_text_gets_one_line(capsys):
     assert capsys.readouterr().err.count("\n") == 1
 
 
-def test_a_reader_that_has_gone_ends_a_command_on_a_host_quietly(tmp_path):
+def test_a_reader_that_has_gone_ends_a_command_on_a_host_quietly(tmp_path_factory):
+    root = tmp_path_factory.mktemp("r")  # Short, since a socket's path is limited.
     reading, writing = os.pipe()
     os.close(reading)
-    words = [sys.executable, "-m", "npukube", "doctor", "--local", "--host-root", tmp_path]
+    words = [sys.executable, "-m", "npukube", "doctor", "--local", "--host-root", root]
     with open(writing, "wb") as pipe:
         done = subprocess.run(words, stdout=pipe, stderr=subprocess.PIPE, timeout=DEADLINE)
     assert (done.returncode, done.stderr) == (141, b"")

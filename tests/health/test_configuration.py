@@ -40,7 +40,7 @@ async def test_a_bad_config_map_is_refused_and_the_last_good_one_outlasts_restar
     async with node.running():
         await becomes(node.levels, {1: "RestartNPU"})
         for file, content, field, reason in [
-            (LEVELS, '{"SeparateNPUCodes": [', "line 1", "Expecting value"),
+            (LEVELS, '{"SeparateNPUCodes": [', "line 1", "ends too early"),
             (LEVELS, {"SeperateNPUCodes": []}, "SeperateNPUCodes", "unknown field"),
             (LEVELS, {"SeparateNPUCodes": ["1", "G"]}, "SeparateNPUCodes[1]", "not a hexadecimal"),
             (ESCALATIONS, {"FaultFrequency": [frequency_rule(CODE, 0)]}, "FaultFrequency[0].Times", ">= 1"),
