@@ -87,14 +87,19 @@ def test_a_stopped_plugin_exits_cleanly_and_takes_its_socket_along(npus):
     assert "Traceback" not in plugin.process.log()
 
 
-def test_a_deleted_socket_is_served_again(npus):
+def test_a_deleted_socket_is_served_again_without_hanging_up_on_the_kubelet(npus):
     plugin = npus.serve()
     registrations = npus.kubelet.registrations()
     [name] = our_sockets(npus)
-    npus.node.path(PLUGIN_DIR / name).unlink()
-    wait_for(lambda: npus.kubelet.registrations() > registrations, "the plugin to register again")
-    npus.wait_until_serving(plugin)
+    for _ in range(2):
+        npus.node.path(PLUGIN_DIR / name).unlink()
+        assert_becomes(lambda: our_sockets(npus), {name})
     assert npus.run_on(3).chips == [3]
+    assert npus.kubelet.registrations() == registrations
+
+    npus.node.kubelet.restart()
+    npus.wait_until_serving(plugin)
+    assert npus.run_on(4).chips == [4]
 
 
 def test_the_kubelets_sockets_may_be_elsewhere(npus):

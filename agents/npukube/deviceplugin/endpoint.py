@@ -1,6 +1,8 @@
 """Serves one resource, and keeps it registered with whichever kubelet is running."""
 
+import contextlib
 import time
+from collections.abc import AsyncIterator
 from pathlib import Path
 from typing import NoReturn
 
@@ -46,27 +48,43 @@ class Endpoint:
             while True:
                 try:
                     await self._serve()
-                except (OSError, RuntimeError) as error:  # gRPC reports a failed bind as a RuntimeError.
-                    self._report(f"cannot listen on {self._socket}: {error}")
+                except* (OSError, RuntimeError) as errors:  # gRPC reports a failed bind as a RuntimeError.
+                    self._report(f"cannot listen on {self._socket}: {errors.exceptions[0]}")
                     await self._directory_change(timeout=1)
         finally:
             self._report(None)
 
     async def _serve(self) -> None:
-        """Until the socket is deleted, as a starting kubelet does."""
+        self._servicer.closing.set(False)
+        async with self._listening():
+            try:
+                await together(self._keep_socket(), self._stay_registered())
+            finally:
+                self._servicer.closing.set(True)
+
+    async def _keep_socket(self) -> None:
+        """Until a starting kubelet deletes it. One that is connected would fail pods if we hung up."""
+
+        def is_deleted() -> bool:
+            return self._socket.name not in self._directory.value.sockets
+
+        await until(is_deleted, self._directory)
+        while self._servicer.open_streams.value:
+            async with self._listening():
+                await until(is_deleted, self._directory)
+
+    @contextlib.asynccontextmanager
+    async def _listening(self) -> AsyncIterator[None]:
         _check_usable(self._socket)
         server = grpc.aio.server()
         add_DevicePluginServicer_to_server(self._servicer, server)
         server.add_insecure_port(socket_address(self._socket))
-        self._servicer.closing.set(False)
         await server.start()
         try:
             self._socket.chmod(0o600)
             self._directory.scan()
-            deleted = until(lambda: self._socket.name not in self._directory.value.sockets, self._directory)
-            await together(deleted, self._stay_registered())
+            yield
         finally:
-            self._servicer.closing.set(True)
             await server.stop(STOP_GRACE if self._socket.exists() else 0)
 
     async def _stay_registered(self) -> NoReturn:
