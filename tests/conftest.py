@@ -26,6 +26,11 @@ settings.register_profile("thorough", settings.get_profile("quick"), derandomize
 settings.load_profile("quick")
 
 
+def pytest_configure():
+    # The suite is short of CPU time, and not of memory. This reaches the clusters, Helm and kubectl.
+    os.environ.setdefault("GOGC", "400")
+
+
 @pytest.hookimpl(tryfirst=True)  # pytest-xdist reads the groups in this hook too.
 def pytest_collection_modifyitems(config, items):
     if hasattr(config, "workerinput"):

@@ -5,6 +5,7 @@ import pytest
 from tests.cluster.containerd import Containerd
 from tests.cluster.npu_node import USER_AGENT, VENDORS_RULES, NpuNode
 from tests.cluster.splitting import NpuSmi, VendorsTool
+from tests.testbed.waiting import assert_becomes
 
 
 @pytest.fixture(scope="module")
@@ -30,6 +31,8 @@ def npus(cluster, plugin_rules, plugin_token):
 
 @pytest.fixture
 def smi(npus):
+    # With no plugin to ask, npu-smi takes a pod for gone only once the kubelet has removed its directory.
+    assert_becomes(lambda: list(npus.node.path("/var/lib/kubelet/pods").iterdir()), [])
     return NpuSmi(npus)
 
 

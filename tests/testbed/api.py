@@ -3,7 +3,8 @@
 import http.client
 import json
 import ssl
-from contextlib import closing
+import threading
+from contextlib import closing, suppress
 
 from tests.testbed.waiting import DEADLINE
 
@@ -21,6 +22,7 @@ class Api:
         self._port, self._certificate = port, certificate
         self.tls = ssl.create_default_context(cafile=certificate)
         self._authorization = {"Authorization": f"Bearer {token}"} if token else {}
+        self._kept = threading.local()
         if key:
             self.tls.load_cert_chain(certificate, key)
 
@@ -60,11 +62,30 @@ class Api:
     def request(self, method, path, body=None, content_type="application/json"):
         """The decoded JSON of the answer, or its text if it is not JSON."""
         headers = {"Content-Type": content_type, "User-Agent": "testbed"} | self._authorization
-        connection = http.client.HTTPSConnection("127.0.0.1", self._port, context=self.tls, timeout=DEADLINE)
-        with closing(connection):
-            connection.request(method, path, None if body is None else json.dumps(body).encode(), headers)
-            response = connection.getresponse()
-            text = response.read().decode()
+        response, text = self._send(
+            method, path, None if body is None else json.dumps(body).encode(), headers
+        )
         if response.status >= 400:
             raise ApiError(response.status, f"{method} {path}: {response.status} {text}")
         return json.loads(text) if response.headers.get_content_type() == "application/json" else text
+
+    def _send(self, method, *request):
+        """Reads share a connection: tests poll, and a handshake costs more than a read. It may have died."""
+        if method != "GET":
+            with closing(self._connect()) as connection:
+                return _exchange(connection, method, *request)
+        if kept := getattr(self._kept, "connection", None):
+            with suppress(OSError, http.client.HTTPException):
+                return _exchange(kept, method, *request)
+            kept.close()
+        self._kept.connection = self._connect()
+        return _exchange(self._kept.connection, method, *request)
+
+    def _connect(self):
+        return http.client.HTTPSConnection("127.0.0.1", self._port, context=self.tls, timeout=DEADLINE)
+
+
+def _exchange(connection, *request):
+    connection.request(*request)
+    response = connection.getresponse()
+    return response, response.read().decode()

@@ -46,7 +46,10 @@ supervise "$DIR" kube-apiserver --etcd-servers http://127.0.0.1:2379 --advertise
   --service-account-issuer https://kubernetes.default.svc --service-account-key-file sa.pem \
   --service-account-signing-key-file sa.pem --kubelet-client-certificate cert.pem --kubelet-client-key key.pem \
   --kubelet-preferred-address-types InternalIP "${api_flags[@]}" &
-wait_for 110 kubectl --kubeconfig kubeconfig.internal --cache-dir cache get --raw /readyz
+# Each kubectl takes CPU time from the server that it waits for.
+is_ready() { sleep 0.5 && kubectl --kubeconfig kubeconfig.internal --cache-dir cache get --raw /readyz; }
+wait_for 110 bash -c ': </dev/tcp/10.200.0.1/443'
+wait_for 110 is_ready
 touch api-ready
 if [[ $SERVICES ]]; then
   # One kube-proxy serves all, here on the nodes' router. It masquerades, so that replies come back this way.

@@ -63,7 +63,7 @@ tar -C image -cf images.tar manifest.json pause.json busybox.json layer.tar
 rm -r image
 
 # The outer shell outlives the cluster's init only to remove the cgroups. env -i drops proxy settings.
-env -i PATH="$PATH" DIR="$DIR" HERE="$HERE" TOOLS="$TOOLS" NODES="$NODES" PYTHON="$PYTHON" CGROUP="$CGROUP" \
+env -i PATH="$PATH" DIR="$DIR" HERE="$HERE" TOOLS="$TOOLS" NODES="$NODES" PYTHON="$PYTHON" CGROUP="$CGROUP" GOGC="${GOGC:-100}" \
   SCHEDULER="${TESTBED_SCHEDULER:-}" SERVICES="${TESTBED_SERVICES:-}" AUDIT="${TESTBED_AUDIT-yes}" \
   CONTROLLERS="$CONTROLLERS" SHARE="${TESTBED_SHARE:-}" setsid bash -c '. "$HERE/lib.sh"
   (set -e; enter_child_cgroup "$CGROUP"
