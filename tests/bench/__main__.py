@@ -29,6 +29,7 @@ SETS = {
         "container-*",
         "hook-*",
     ],
+    "cluster": ["rank-table*", "clusterd-*", "job-*"],
     "commands": ["cli-*", "fleet-*"],
 }
 
@@ -104,9 +105,9 @@ def _parse_arguments(benchmarks):
     add(
         "rows",
         nargs="*",
-        default=["node"],
+        default=["node", "cluster"],
         metavar="ROW",
-        help="a name, a glob, node (the default) or commands",
+        help="a name, a glob, or a set: node, cluster (the default is both) or commands",
     )
     add("--profile", action="append", choices=PROFILES, help=f"repeatable; default {PROFILES[0]}")
     add(

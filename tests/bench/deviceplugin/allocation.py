@@ -10,7 +10,7 @@ from tests.bench.timing import pause_at_random, time_of
 from tests.bench.watch import watching
 from tests.cluster.pods import CONFIGURATION, PODS, REAL, device_names
 
-SPACED_PODS, VENDORS_SPACED_PODS = 30, 10
+SPACED_PODS, VENDORS_SPACED_PODS = 30, 20
 # The first rounds use up the burst that a rate limit allows: the kubelet's, or the vendor's own.
 ROUNDS, VENDORS_ROUNDS, DISCARDED_ROUNDS, PODS_IN_A_ROUND = 12, 5, 2, 8
 PLAIN_CALLS, PLAIN_SECONDS = 1000, 3
@@ -26,7 +26,7 @@ async def spaced(setting):
         for _ in range(VENDORS_SPACED_PODS if rig.is_vendor else SPACED_PODS):
             chips = random.sample(rig.chips, 2)
             name = rig.create_pod(chips)
-            await pause_at_random(0.25, 0.75)
+            await pause_at_random(0.25, 1.25)  # The vendor annotates once a second.
             start = rig.clock()
             admitted = await time_of(_admit(rig, name, chips), rig.clock)
             annotated = await time_of(pods.until(name, _is_annotated), rig.clock)
@@ -78,7 +78,8 @@ async def _admit(rig, name, chips):
 
 def _check(answer, chips):
     """A quick wrong answer must not count."""
-    assert sorted(map(int, answer.envs["ASCEND_VISIBLE_DEVICES"].split(","))) == sorted(chips), answer
+    nodes = {each.host_path for each in answer.devices if each.host_path[-1].isdigit()}
+    assert nodes == {f"/dev/davinci{chip}" for chip in chips}, answer
 
 
 def _is_annotated(pod) -> bool:

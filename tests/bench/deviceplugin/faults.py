@@ -10,7 +10,7 @@ from tests.bench.timing import pause_at_random, time_of
 from tests.cluster.npu_node import CRITICAL_FAULT
 
 EVENTS, VENDORS_EVENTS = 24, 12
-POLLED_FAULTS, VENDORS_POLLED_FAULTS = 80, 24
+POLLED_FAULTS, VENDORS_POLLED_FAULTS = 80, 12
 
 
 @comparison(
@@ -33,21 +33,25 @@ async def fault_events(setting):
     at_once=True,
 )
 async def polled_faults(setting):
-    """Delays spread over a whole polling period need many samples, so chips fail in parallel."""
+    """Delays spread over a whole polling period need many samples, so our chips fail in parallel.
+
+    The vendor's plugin looks at all chips soon after a change of any, so there only one chip fails.
+    """
 
     async def time_faults(chip):
         samples = []
         # Each pause must cover the plugin's polling period, which is 5 s for the vendor's.
         count, longest_pause = (VENDORS_POLLED_FAULTS, 5) if rig.is_vendor else (POLLED_FAULTS, 2.4)
-        for _ in range(math.ceil(count / len(rig.chips))):
+        for _ in range(math.ceil(count / len(chips))):
             await pause_at_random(0, longest_pause)
             samples += await _time_fault(rig, chip, [rig.until_kubelet_has])
         return samples
 
     async with new_rig(setting) as rig:
+        chips = rig.chips[:1] if rig.is_vendor else rig.chips
         rig.fake.refuse_subscription(True)
         async with rig.serving():
-            by_chip = await asyncio.gather(*map(time_faults, rig.chips))
+            by_chip = await asyncio.gather(*map(time_faults, chips))
     return [[sample for samples in by_chip for sample in samples]]
 
 

@@ -6,6 +6,8 @@ from contextlib import asynccontextmanager
 from functools import partial
 from pathlib import Path
 
+import grpc
+
 from npukube.demo.kubelet import EmbeddedKubelet
 from tests.bench.deviceplugin.sandbox import CREDENTIALS, KUBELET, VENDOR_PROGRAM, NodeStage, Sandbox
 from tests.bench.rows import benchmark
@@ -17,6 +19,15 @@ from tests.health.embedded_node import CONFIG_MAPS, ESCALATIONS, RESOURCE, Embed
 from tests.testbed.cluster import SERVER_FROM_NODES
 
 comparison = partial(benchmark, stage=NodeStage, compared=True)
+
+
+class _Kubelet(EmbeddedKubelet):
+    async def start(self):
+        """The vendor's plugin calls the older PodResources service, which has the same messages."""
+        await super().start()
+        listing = grpc.unary_unary_rpc_method_handler(self.List, None, lambda each: each.SerializeToString())
+        service = grpc.method_handlers_generic_handler("v1alpha1.PodResourcesLister", {"List": listing})
+        self._server.add_generic_rpc_handlers([service])
 
 
 class Rig(EmbeddedNode):
@@ -114,7 +125,7 @@ class Rig(EmbeddedNode):
 async def new_rig(setting):
     directory = setting.stage.node.scratch()
     async with (
-        EmbeddedKubelet(directory / KUBELET) as kubelet,
+        _Kubelet(directory / KUBELET) as kubelet,
         watching(setting.cluster, CONFIG_MAPS) as config_maps,
     ):
         rig = Rig(setting, directory, kubelet, config_maps)

@@ -78,7 +78,7 @@ fi
 
 wait_for 20 test -s port
 kubeconfig "https://127.0.0.1:$(<port)" >kubeconfig
-k() { kubectl --kubeconfig "$DIR/kubeconfig" --cache-dir "$DIR/cache" --request-timeout 5s "$@"; }
+k() { sleep 0.3 && kubectl --kubeconfig "$DIR/kubeconfig" --cache-dir "$DIR/cache" --request-timeout 5s "$@"; }
 schedulable() { [[ $(k get node "$1" -o 'jsonpath={.spec.taints}{.status.conditions[?(@.type=="Ready")].status}') == True ]]; }
 wait_for 120 test -e api-ready
 if [[ $CONTROLLERS ]]; then
