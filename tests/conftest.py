@@ -1,6 +1,7 @@
 """Settings and fixtures for every test directory."""
 
 import os
+import signal
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -29,6 +30,10 @@ settings.load_profile("quick")
 def pytest_configure():
     # The suite is short of CPU time, and not of memory. This reaches the clusters, Helm and kubectl.
     os.environ.setdefault("GOGC", "400")
+    # `nohup` and a shell's `&` ignore these. Programs that tests stop with them would inherit that.
+    for number, usual in ((signal.SIGHUP, signal.SIG_DFL), (signal.SIGINT, signal.default_int_handler)):
+        if signal.getsignal(number) is signal.SIG_IGN:
+            signal.signal(number, usual)
 
 
 @pytest.hookimpl(tryfirst=True)  # pytest-xdist reads the groups in this hook too.
