@@ -104,16 +104,20 @@ def compile_library(directory: Path) -> bytes:
         return built.read_bytes()
 
 
+def shared_python() -> Path:
+    """What a C or Go process must load. Some builds of Python come without it."""
+    return Path(sysconfig.get_config_var("LIBDIR"), sysconfig.get_config_var("INSTSONAME"))
+
+
 def _source(directory: Path) -> str:
     # One directory in a wheel, two in a checkout.
     roots = [Path(fakedev.__file__).parents[1], Path(abi.__file__).parents[2]]
     script = _SCRIPT.substitute(roots=[bytes(root) for root in roots], directory=bytes(directory))
-    libpython = Path(sysconfig.get_config_var("LIBDIR"), sysconfig.get_config_var("INSTSONAME"))
     runtime = _RUNTIME.substitute(
         by_value_words=ctypes.sizeof(abi.EventFilter) // 8,
         function_count=len(abi.FUNCTIONS),
         executable=_c_string(os.path.realpath(sys.executable)),
-        libpython=_c_string(str(libpython)),
+        libpython=_c_string(str(shared_python())),
         script=_c_string(repr(script)),
     )
     return runtime + "".join(_forwarder(index, name) for index, name in enumerate(abi.FUNCTIONS))

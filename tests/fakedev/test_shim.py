@@ -6,7 +6,7 @@ import pytest
 from fakedev import layout
 from fakedev.errors import FakeError
 from fakedev.node import FakeNode
-from fakedev.shim import build_library
+from fakedev.shim import build_library, shared_python
 from npukube.domain.readings import Severity
 from npukube.driver import abi
 from npukube.driver.dcmi import Dcmi
@@ -36,6 +36,7 @@ def test_loaded_into_python_it_is_the_same_fake(rig, library):
 
 
 @needs_compiler
+@pytest.mark.skipif(not shared_python().exists(), reason="this Python has no shared library")
 def test_a_c_program_gets_answers_and_events(rig, library, tmp_path):
     client = compile_c(Path(__file__).with_name("client.c").read_text(), tmp_path / "client", "-ldl")
     environment = {"PYTHONHOME": str(tmp_path / "some other Python")}

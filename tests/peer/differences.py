@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import pytest
 
+from npukube.wire.pod import SLICES
 from tests.cluster.pods import BOOKED, REAL
 
 ABSENT = "(absent)"
@@ -45,6 +46,16 @@ DELIBERATE = (
         "The vendor lets the kubelet book any ids; we have it book the pod's real chips.",
         lambda value, ours: value == ours[f"allocated > annotations > {REAL}"],
         only_when_scheduled=True,
+    ),
+    Deliberate(
+        f"allocated > slice > annotations > {SLICES}",
+        "Our scheduler must know which slices are taken, and the vendor's plugin records none.",
+        lambda value, ours: value.count("-") == 3,
+    ),
+    Deliberate(
+        "allocated > slice > annotations",
+        "On a 310P that is the pod's only annotation.",
+        lambda value, ours: f"allocated > slice > annotations > {SLICES}" in ours,
     ),
 )
 

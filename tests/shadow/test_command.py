@@ -18,6 +18,7 @@ from tests.testbed.waiting import wait_for
 NAME, RESOURCE = "shadowed", "huawei.com/Ascend910"
 NODE = f"/api/v1/nodes/{NAME}"
 INFO = f"/api/v1/namespaces/kube-system/configmaps/mindx-dl-deviceinfo-{NAME}"
+GONE = f"{RESOURCE}-5c.1cpu.16g"  # The kubelet keeps its capacity for five minutes.
 
 
 @pytest.fixture
@@ -29,7 +30,7 @@ def root():
 
 @pytest.fixture
 def api(control_plane):
-    counts = {"capacity": {RESOURCE: "8"}, "allocatable": {RESOURCE: "7"}}
+    counts = {"capacity": {RESOURCE: "8", GONE: "2"}, "allocatable": {RESOURCE: "7", GONE: "0"}}
     control_plane.api.create("/api/v1/nodes", {"metadata": {"name": NAME}, "status": counts})
     yield control_plane.api
     for path in filter(control_plane.api.find, (NODE, INFO)):
@@ -80,6 +81,7 @@ async def test_it_agrees_then_differs_and_never_writes(control_plane, api, root)
         fake.set_ip(5, "192.0.2.99")
         fake.raise_fault(6, CRITICAL_FAULT, event=False)
         api.patch(NODE, {"metadata": {"annotations": {"npukube.io/cordon-0": '{"reason":"fan"}'}}})
+        api.patch(f"{NODE}/status", {"status": {"allocatable": {GONE: "2"}}})
         before, registrations, audit = files(root), kubelet.registrations.value, control_plane.audit()
         status, out, _ = await shadow(root, "-o", "json")
         real = {
@@ -87,6 +89,7 @@ async def test_it_agrees_then_differs_and_never_writes(control_plane, api, root)
         }
         assert status == 1
         assert real[f"node > allocatable > {RESOURCE}"] == "5"
+        assert real[f"node > capacity > {GONE}"] == "0"
         assert real["node > annotations > baseDeviceInfos > Ascend910-5 > IP"] == "192.0.2.99"
         unhealthy = f"configmap > DeviceInfoCfg > DeviceInfo > DeviceList > {RESOURCE}-Unhealthy"
         assert real[unhealthy] == "Ascend910-3,Ascend910-6"

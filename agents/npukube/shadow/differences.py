@@ -48,11 +48,18 @@ def _of_counts(scene: Scene) -> Iterator[Difference]:
         "capacity": Counter(resources.values()),
         "allocatable": Counter(resource for name, resource in resources.items() if snapshot.is_offered(name)),
     }
+    offered = {
+        *resources.values(),
+        *(name for name, count in scene.counts.allocatable.items() if count != "0"),
+    }
     for kind, counts in ours.items():
         present = getattr(scene.counts, kind)
         for resource in sorted({*filter(is_npu_resource, present), *counts}):
-            if present.get(resource, "0") != str(counts[resource]):
-                yield Difference(f"node > {kind} > {resource}", present.get(resource), str(counts[resource]))
+            before, after = present.get(resource), str(counts[resource])
+            if (before or "0") != after:
+                is_left_over = resource not in offered
+                why = "no plugin offers it, and the kubelet has yet to forget it" if is_left_over else ""
+                yield Difference(f"node > {kind} > {resource}", before, after, why, is_left_over)
 
 
 def _of_config_map(scene: Scene) -> Iterator[Difference]:
