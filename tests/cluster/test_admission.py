@@ -116,7 +116,8 @@ def test_a_bad_annotation_fails_only_its_pod_and_names_the_cause(npus):
 
 def test_ended_pods_that_the_kubelet_still_lists_are_not_mistaken_for_the_new_one(npus):
     # Before Kubernetes 1.34 this was the only behaviour.
-    with npus.node.kubelet_configured(featureGates={"KubeletPodResourcesListUseActivePods": False}):
+    gates = {"KubeletPodResourcesListUseActivePods": False} if npus.cluster.is_at_least(34) else {}
+    with npus.node.kubelet_configured(featureGates=gates):
         npus.serve("910b", SCHEDULER_CHOOSES)
         finished = npus.pod(Container(2, exits=True)).bind([0, 1])
         assert_becomes(lambda: finished.status()["phase"], "Succeeded")

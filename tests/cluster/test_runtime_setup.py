@@ -10,10 +10,11 @@ from tests.cluster.probes import reachable_chips, try_every_chip
 
 @pytest.fixture(scope="module", autouse=True)
 def _quick_retries(cluster):
-    with cluster.nodes[0].kubelet_configured(
-        featureGates={"KubeletCrashLoopBackOffMax": True},
-        crashLoopBackOff={"maxContainerRestartPeriod": "1s"},
-    ):
+    fields = {
+        "featureGates": {"KubeletCrashLoopBackOffMax": True},
+        "crashLoopBackOff": {"maxContainerRestartPeriod": "1s"},
+    }
+    with cluster.nodes[0].kubelet_configured(**fields if cluster.is_at_least(32) else {}):
         yield
 
 

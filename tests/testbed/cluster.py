@@ -68,6 +68,10 @@ class Cluster:
         keep = ["--keep"] if os.environ.get("TESTBED_KEEP") else []
         subprocess.run([SCRIPTS / "down.sh", *keep, self.directory], check=True)
 
+    def is_at_least(self, minor: int) -> bool:
+        """Of Kubernetes 1.x. A kubelet will not start with a feature gate that it does not know."""
+        return int(self.api.get("/version")["minor"]) >= minor
+
     def audit(self) -> Audit:
         return Audit(self.directory / "audit.log")
 

@@ -58,7 +58,8 @@ if [[ $SERVICES ]]; then
     if [[ -e /proc/sys/net/$key ]]; then echo 0 >"/proc/sys/net/$key"; fi
   done
   # The zeros keep it from tuning conntrack, whose table size is the whole machine's.
-  supervise "$DIR" kube-proxy --kubeconfig kubeconfig.internal --proxy-mode nftables --masquerade-all \
+  # No client is in that range, so all are masqueraded: --masquerade-all has no effect on nftables in 1.30.
+  supervise "$DIR" kube-proxy --kubeconfig kubeconfig.internal --proxy-mode nftables --cluster-cidr 192.0.2.0/24 \
     --feature-gates NFTablesProxyMode=true \
     --hostname-override node1 --bind-address 10.200.0.1 --oom-score-adj "$(</proc/self/oom_score_adj)" \
     --conntrack-max-per-core 0 --conntrack-tcp-timeout-established 0 --conntrack-tcp-timeout-close-wait 0 &
