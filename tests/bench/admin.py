@@ -19,7 +19,7 @@ from tests.testbed.simulated import Simulation
 from tests.testbed.waiting import wait_for
 
 # Nodes, and runs of each command.
-SIZES = {"10 nodes": (10, 3), "5,000 nodes": (5000, 2)}
+SIZES = {"10 nodes": (10, 3), "1,000 nodes": (1000, 3), "5,000 nodes": (5000, 2)}
 LONGEST = 900
 # Each with words that its answer must hold.
 COMMANDS = {
@@ -30,8 +30,8 @@ COMMANDS = {
     "explain-job": ("explain acjob/job", "job"),
     "explain-node": ("explain node/sim-0000", "sim-0000"),
     "explain-chip": ("explain chip sim-0000 0", "80E18402"),
-    "doctor": ("doctor", "plugin"),
-    "cordon": ("cordon --timeout 0 sim-0001 7", "7"),
+    "doctor": ("doctor", "device-reports"),
+    "cordon": ("cordon --timeout 0 sim-0001 7 --reason fan", "7"),
     "uncordon": ("uncordon --timeout 0 sim-0001 7", "7"),
 }
 DAEMONS = ("clusterd", "operator", "scheduler")
@@ -112,7 +112,7 @@ def _time_command(stage, name) -> float:
     start = time.monotonic()
     result = subprocess.run([PROGRAMS / "npukube", *line.split(), *flags], capture_output=True, text=True)
     seconds = time.monotonic() - start
-    # The doctor rightly finds that no daemon runs here.
+    # The doctor may have findings.
     assert result.returncode in (0, int(name == "doctor")), result
     assert "Traceback" not in result.stderr, result
     assert expected.format(count=len(stage.names), last=stage.names[-1]) in result.stdout, result

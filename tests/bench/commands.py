@@ -44,7 +44,7 @@ COMMANDS = {
     "ranktable-check": "npukube ranktable check FILE",
     "doctor": "npukube doctor --local",
     "shadow": "npukube shadow --wait 0 -volcanoType=true",
-    "cordon": "npukube cordon NODE ID",
+    "cordon": "npukube cordon NODE ID --reason fan",
     "uncordon": "npukube uncordon NODE ID",
     "hook-install": "npukube hook install",
     "hook-status": "npukube hook status",
@@ -52,9 +52,10 @@ COMMANDS = {
     "demo": "npukube demo",
 }
 _ONLY_ON_SERVERS = {"smi-topo", "ranktable-generate", "ranktable-check"}
+_ONLY_IF_WHOLE = {"smi-set-mode", "ranktable-generate", "ranktable-check"}
 _ONLY_IF_SPLITTABLE = {name for name, line in COMMANDS.items() if "vnpu" in line or "template" in line}
 # Their status is 1 when they have a finding, and this shows that they got that far.
-_VERDICTS = {"doctor": "driver", "hook-status": "containers through the hook"}
+_VERDICTS = {"doctor": "driver", "shadow": "Differences:", "hook-status": "containers through the hook"}
 # No size changes their work.
 _ONLY_ONCE = {"smi-version", "smi-link", "version", "hook-install", "hook-status", "hook-uninstall", "demo"}
 
@@ -69,7 +70,7 @@ _ONLY_ONCE = {"smi-version", "smi-link", "version", "hook-install", "hook-status
 async def commands(setting):
     profile, template, slices = SIZES[setting.variant.size]
     skipped = (_ONLY_ONCE if template else _ONLY_ON_SERVERS | _ONLY_IF_SPLITTABLE) | (
-        {"smi-set-mode"} if slices else set()
+        _ONLY_IF_WHOLE if slices else set()
     )
     samples = defaultdict(list)
     async with new_rig(setting._replace(variant=setting.variant._replace(profile=profile))) as rig:
