@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import tempfile
 from contextlib import asynccontextmanager
 from functools import partial
 from pathlib import Path
@@ -122,10 +123,21 @@ class Rig(EmbeddedNode):
 
 
 @asynccontextmanager
+async def _kubelet_in(directory):
+    """Through a link, since a socket's path is limited and a slice's socket has a long name."""
+    directory.mkdir()
+    with tempfile.TemporaryDirectory(dir="/tmp") as short:
+        link = Path(short, KUBELET)
+        link.symlink_to(directory)
+        async with _Kubelet(link) as kubelet:
+            yield kubelet
+
+
+@asynccontextmanager
 async def new_rig(setting):
     directory = setting.stage.node.scratch()
     async with (
-        _Kubelet(directory / KUBELET) as kubelet,
+        _kubelet_in(directory / KUBELET) as kubelet,
         watching(setting.cluster, CONFIG_MAPS) as config_maps,
     ):
         rig = Rig(setting, directory, kubelet, config_maps)

@@ -20,7 +20,7 @@ from tests.peer.vendor import as_in_a_pod
 from tests.testbed.cluster import Cluster
 
 VENDOR_PROGRAM = "/usr/local/bin/device-plugin"
-KUBELET = "k"  # Short, since a socket's path is limited.
+KUBELET = "kubelet"
 CREDENTIALS = "run/secrets/kubernetes.io/serviceaccount"
 
 _PRIVATE = f"usr/local/Ascend dev run/cdi var/log/mindx-dl/devicePlugin {CREDENTIALS}"
